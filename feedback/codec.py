@@ -1,0 +1,143 @@
+"""The codec interface: a UE side that makes reports, and a BS side that turns them into estimates."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar, Protocol
+
+from pydantic import Field
+
+from feedback.arrays import Array
+from feedback.domain import AngularDelay
+from feedback.fitting import Fitted, Training
+from feedback.link import Link
+from feedback.messages import Estimate, Received, Report, ReportFormat
+from feedback.settings import InputError, InputFile, Ratio, Settings
+
+
+class CodecSettings(Settings):
+    """The keys of one `[schemes.NAME]` table."""
+
+    codec: str = ""
+    """The codec's name, or `file.py:Class` for your own."""
+    weights: InputFile | None = None
+    """A weights file, for codecs that train. Without it, weights are bundled, cached or trained now."""
+
+    NOT_TRAINED_ON: ClassVar[set[str]] = {"codec", "weights", "quantizer_bits"}
+    """Keys that may change without new weights."""
+
+
+class AnalogSettings(CodecSettings):
+    """The keys of a codec that sends real values."""
+
+    ratio: Ratio = 0.25
+    """Values sent over the real values in the codec's input."""
+    quantizer_bits: int | None = Field(None, ge=1, le=12)
+    """Sends each value as this many bits, with a quantiser fitted on training data."""
+
+    def values_of(self, inputs: int) -> int:
+        """How many values the ratio leaves of `inputs` real values."""
+        if self.ratio * inputs < 1:
+            raise InputError(
+                f"ratio {self.ratio:g} of {inputs} real values leaves nothing to send; use 1/{inputs} or more"
+            )
+        return round(self.ratio * inputs)
+
+
+@dataclass(frozen=True)
+class Complexity:
+    """Trainable parameters, and real multiply-accumulates per report. None where not counted."""
+
+    parameters: int | None = None
+    encoder_macc: int | None = None
+    decoder_macc: int | None = None
+
+
+class Encoder(Protocol):
+    def encode(self, h: Array) -> Report: ...
+
+
+class Decoder(Protocol):
+    def decode(self, received: Received) -> Estimate: ...
+
+
+class Codec(ABC):
+    """A feedback scheme, configured once for a link.
+
+    Building one is cheap: it raises `InputError` for settings that the link cannot carry, and loads no heavy
+    library. Samples in a batch never affect each other.
+    """
+
+    Settings: ClassVar[type[CodecSettings]] = CodecSettings
+
+    domain: AngularDelay | None = None
+    """The truncated domain in which `nmse_domain_db` is taken, if the codec has one."""
+
+    def __init__(self, settings: Any, link: Link) -> None:
+        self.settings = settings
+        self.link = link
+
+    @property
+    @abstractmethod
+    def format(self) -> ReportFormat:
+        """The size of every report."""
+
+    @abstractmethod
+    def encode(self, h: Array) -> Report:
+        """h: the UE's estimate, [batch, subcarrier, rx, tx], complex64, expected power 1 per entry."""
+
+    @abstractmethod
+    def decode(self, received: Received) -> Estimate:
+        """The BS's estimate, finite for any bits and values."""
+
+    def ue_side(self) -> Encoder:
+        """The encoder for one batch's run of reports."""
+        return self
+
+    def bs_side(self) -> Decoder:
+        """The decoder for one batch's run of reports."""
+        return self
+
+    def complexity(self) -> Complexity:
+        return Complexity()
+
+
+class StatefulCodec(Codec):
+    """A codec whose two sides remember earlier reports, which come every `link.period_ms`."""
+
+    @abstractmethod
+    def ue_side(self) -> Encoder:
+        """A new encoder with no past. It never learns of a loss."""
+
+    @abstractmethod
+    def bs_side(self) -> Decoder:
+        """A new decoder with no past. It is called for every report, lost or not."""
+
+    def encode(self, h: Array) -> Report:
+        return self.ue_side().encode(h)
+
+    def decode(self, received: Received) -> Estimate:
+        return self.bs_side().decode(received)
+
+
+class TrainedCodec(Codec):
+    """A codec that learns from channels. `load` is called before `encode` and `decode`."""
+
+    version: ClassVar[int] = 1
+    """Raise it when stored weights stop meaning what they did."""
+
+    @abstractmethod
+    def fit(self, training: Training) -> Fitted:
+        """Learns the weights."""
+
+    @abstractmethod
+    def load(self, arrays: dict[str, Array]) -> None:
+        """Takes the arrays that `fit` made. Raises `InputError` if they are for another shape."""
+
+    def training_minutes(self) -> float:
+        """Roughly how long `fit` takes on two CPU cores."""
+        return 0.2
+
+    def trained_for(self) -> dict[str, Any]:
+        """The settings and link properties that the weights depend on, as JSON values."""
+        settings = self.settings.model_dump(mode="json", exclude=self.settings.NOT_TRAINED_ON)
+        return {**settings, "shape": list(self.link.grid.shape)}

@@ -1,0 +1,64 @@
+"""What a UE sends, what the BS receives, and what the BS makes of it. `batch` runs over drops and users."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from feedback.arrays import Array
+
+
+@dataclass(frozen=True)
+class ReportFormat:
+    """The size of each of a codec's reports."""
+
+    bits: int = 0
+    values: int = 0
+    bit_uses: int | None = None
+    """In a report with bits and values, the channel uses for the bits; by default QPSK at rate 1/2."""
+
+
+class Report:
+    """bits: [batch, bit], uint8. values: [batch, value], float32. The part left out has width 0."""
+
+    def __init__(self, *, bits: Array | None = None, values: Array | None = None) -> None:
+        given = values if bits is None else bits
+        if given is None:
+            raise ValueError("a report holds bits, values or both")
+        nothing = np.empty((len(given), 0))
+        self.bits: Array = np.asarray(nothing if bits is None else bits, np.uint8)
+        self.values: Array = np.asarray(nothing if values is None else values, np.float32)
+
+    def intact(self) -> "Received":
+        """This report as the ideal uplink delivers it."""
+        lost = np.zeros(len(self.bits), bool)
+        return Received(self.bits, self.values, np.zeros_like(self.values), scaled=False, lost=lost)
+
+
+@dataclass(frozen=True)
+class Received:
+    """All that a decoder may know of a report."""
+
+    bits: Array
+    """[batch, bit], uint8. May hold errors that no CRC caught."""
+    values: Array
+    """[batch, value], float32: the values as sent, plus zero-mean noise."""
+    noise_var: Array
+    """[batch, value], float32: the variance of that noise. On AWGN without spreading it is 1/SNR."""
+    scaled: bool
+    """Whether the uplink scaled each report's values to a mean square of 1. The scale is not sent."""
+    lost: Array
+    """[batch], bool. A lost report's bits and values are zero, and the simulator ignores its estimate."""
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """The BS's estimate: the channel's direction or its eigenvectors."""
+
+    channel: Array | None = None
+    """[batch, subcarrier, rx, tx], complex64: an estimate of H/‖H‖."""
+    eigenvectors: Array | None = None
+    """[batch, subband, tx, layer], complex64, unit-norm columns, the strongest first."""
+
+    def __post_init__(self) -> None:
+        if (self.channel is None) == (self.eigenvectors is None):
+            raise ValueError("an estimate holds either a channel or eigenvectors")

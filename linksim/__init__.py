@@ -1,0 +1,1 @@
+"""A MIMO-OFDM link simulator with a CSI feedback loop."""

@@ -1,0 +1,68 @@
+"""The channel model interface."""
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, Protocol
+
+from pydantic import Field
+
+from feedback.arrays import Array
+from feedback.link import Grid
+from feedback.settings import Settings
+from linksim.streams import Split, Streams
+
+BLOCK_DROPS = 128
+BLOCK_ENTRIES = 2**23
+
+
+class ChannelSettings(Settings):
+    """The keys of `[channel]`."""
+
+    model: str = ""
+    """The model's name, or `file.py:Class` for your own."""
+    users: int = Field(1, ge=1, le=64)
+    """Users served together in each drop."""
+
+    NOT_TRAINED_ON: ClassVar[set[str]] = {"users", "speed_kmh"}
+    """Keys that leave the statistics of one user's channel at one instant as they are."""
+
+
+class Trajectory(Protocol):
+    """One block of drops, as their users move."""
+
+    def at(self, time_s: float) -> Array:
+        """H at that time: [drop, user, subcarrier, rx, tx], complex64, expected power 1 per entry."""
+
+
+class ChannelModel(ABC):
+    """A source of channels. Building one is cheap: it checks the settings and loads no heavy library."""
+
+    Settings: ClassVar[type[ChannelSettings]] = ChannelSettings
+
+    def __init__(self, settings: Any) -> None:
+        self.settings = settings
+
+    @property
+    @abstractmethod
+    def grid(self) -> Grid:
+        """The axes of one user's channel."""
+
+    @abstractmethod
+    def draw(self, streams: Streams, block: int) -> Trajectory:
+        """Block number `block` of `streams.split`: `block_drops` drops, or fewer at the end of a file."""
+
+    @property
+    def block_drops(self) -> int:
+        """The drops that are always drawn together; fewer only where one instant would pass 64 MiB."""
+        return max(1, min(BLOCK_DROPS, BLOCK_ENTRIES // (self.grid.entries * int(self.settings.users))))
+
+    def drops(self, split: Split) -> int | None:
+        """How many drops the split holds; None for no end. Raises `InputError` if there is no such split."""
+        return None
+
+    def check_times(self, slots: int, slot_s: float) -> None:  # noqa: B027
+        """Raises `InputError` if the model cannot give that many instants, `slot_s` apart."""
+
+    def trained_for(self) -> dict[str, Any]:
+        """What identifies this model's training data, as JSON values."""
+        identity: dict[str, Any] = self.settings.model_dump(mode="json", exclude=self.settings.NOT_TRAINED_ON)
+        return identity
