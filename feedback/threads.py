@@ -1,0 +1,30 @@
+"""Spreads work that releases the GIL over the cores."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar, cast
+
+import numpy as np
+
+from feedback.arrays import Array
+
+Result = TypeVar("Result", bound=Array | tuple[Array, ...])
+
+
+def cores() -> int:
+    """The cores that this process may use: `OMP_NUM_THREADS` if set, as on cluster workers."""
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return int(os.environ.get("OMP_NUM_THREADS") or allowed or 1)
+
+
+def map_rows(function: Callable[..., Result], *arrays: Array) -> Result:
+    """`function(*arrays)`, with the leading axis split over the cores and the results joined along it."""
+    workers = min(cores(), len(arrays[0]))
+    if workers <= 1:
+        return function(*arrays)
+    with ThreadPoolExecutor(workers) as pool:
+        parts = list(pool.map(function, *(np.array_split(array, workers) for array in arrays)))
+    if isinstance(parts[0], tuple):
+        return cast(Result, tuple(np.concatenate(column) for column in zip(*parts, strict=True)))
+    return cast(Result, np.concatenate(cast(list[Array], parts)))
