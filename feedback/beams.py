@@ -1,0 +1,22 @@
+"""The oversampled DFT beams of a panel (TS 38.214, clause 5.2.2.2.1)."""
+
+import numpy as np
+
+from feedback.arrays import Array
+from feedback.link import Panel
+
+
+def oversampling(panel: Panel) -> tuple[int, int]:
+    """(O1, O2): four beams per element along each axis that has more than one."""
+    return 4 if panel.columns > 1 else 1, 4 if panel.rows > 1 else 1
+
+
+def dft_beams(panel: Panel) -> Array:
+    """The beams of one polarisation, [O1 · columns, O2 · rows, columns · rows], complex64, unit norm."""
+    along_columns, along_rows = (
+        np.exp(2j * np.pi * np.outer(np.arange(factor * size), np.arange(size)) / (factor * size))
+        for factor, size in zip(oversampling(panel), (panel.columns, panel.rows), strict=True)
+    )
+    beams = np.kron(along_columns, along_rows) / np.sqrt(panel.columns * panel.rows)
+    shaped: Array = beams.reshape(len(along_columns), len(along_rows), -1).astype(np.complex64)
+    return shaped
