@@ -5,7 +5,7 @@ from pydantic import Field
 
 from feedback.link import Grid, Panel
 from linksim.channels.base import ChannelModel, ChannelSettings, Trajectory
-from linksim.channels.synthesis import NarrowbandPaths, phasor
+from linksim.channels.synthesis import Paths, Tones, progression
 from linksim.streams import Streams, complex_normal
 
 
@@ -42,6 +42,6 @@ class MmWave(ChannelModel):
         arrival, departure = rng.laplace(0, np.radians(s.angle_std_deg) / np.sqrt(2), (2, *shape))
         heading = rng.uniform(0, 2 * np.pi, (*shape[:2], 1))
         doppler_hz = s.speed_kmh / 3.6 * s.carrier_ghz / 0.299792458 * np.cos(arrival - heading)
-        rx = phasor(np.sin(arrival)[..., None] * np.arange(s.rx) / 2)
-        tx = phasor(-np.sin(departure)[..., None] * np.arange(s.tx) / 2)
-        return NarrowbandPaths(gain, doppler_hz, rx, tx)
+        rx = progression(gain[:, :, None], np.sin(arrival) / 2, s.rx)
+        tx = progression(np.ones_like(gain)[:, :, None], -np.sin(departure) / 2, s.tx)
+        return Paths(rx[:, :, :, None, None], tx[:, :, :, None], doppler_hz[:, :, None], np.zeros(1), Tones())

@@ -1,28 +1,86 @@
-"""The one synthesis that turns paths into H."""
+"""The one synthesis that turns paths into H: a sum over each tap's rays, then a sum over the taps."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
 from feedback.arrays import Array
 
+LIGHT_M_PER_S = 299_792_458.0
+
 
 def phasor(turns: Array) -> Array:
     """exp(j2π · turns), complex64. Whole turns are removed first, so that single precision is enough."""
-    angle = (2 * np.pi * (turns - np.rint(turns))).astype(np.float32)
-    return np.stack([np.cos(angle), np.sin(angle)], axis=-1).view(np.complex64)[..., 0]
+    angle = (2 * np.pi * (turns - np.rint(turns))).astype(np.float32, copy=False)
+    result = np.empty(angle.shape, np.complex64)
+    result.real, result.imag = np.cos(angle), np.sin(angle)
+    return result
+
+
+def progression(first: Array, step_turns: Array, count: int) -> Array:
+    """`count` copies of `first`, [..., k, n], each turned by `step_turns`, [..., n]: [..., count · k, n].
+
+    The copies double at each pass, which costs one product an entry instead of a sine and a cosine.
+    """
+    *batch, done, n = first.shape
+    result = np.empty((*batch, count * done, n), np.complex64)
+    result[..., :done, :] = first
+    strides = 2 ** np.arange((count - 1).bit_length(), dtype=step_turns.dtype)
+    for step in phasor(np.multiply.outer(strides, step_turns[..., None, :])):
+        new = result[..., done : 2 * done, :]
+        np.multiply(result[..., : new.shape[-2], :], step, out=new)
+        done *= 2
+    return result
 
 
 @dataclass(frozen=True)
-class NarrowbandPaths:
-    """gain, doppler_hz: [drop, user, path]. rx, tx: [drop, user, path, antenna]."""
+class Tones:
+    """Evenly spaced tones, with number `count // 2` on the carrier."""
+
+    count: int = 1
+    spacing_hz: float = 0.0
+
+    def response(self, delay_s: Array) -> Array:
+        """exp(−j2πfτ) at baseband: [..., tap] to [..., subcarrier, tap]."""
+        step = -self.spacing_hz * delay_s.astype(np.float64, copy=False)
+        return progression(phasor(-(self.count // 2) * step)[..., None, :], step, self.count)
+
+    def sum_paths(self, gain: Array, delay_s: Array, row: Array, rows: int) -> Array:
+        """Channels with any number of paths each: [rows, subcarrier, antenna].
+
+        gain: [antenna, path]. delay_s: [path]. row: [path], ascending, the channel that a path belongs to.
+        """
+        h = np.empty((rows, self.count, len(gain)), np.complex64)
+        for out, (start, stop) in zip(h, pairwise(np.searchsorted(row, np.arange(rows + 1))), strict=True):
+            np.matmul(self.response(delay_s[start:stop]), gain[:, start:stop].T, out=out)
+        return h
+
+
+@dataclass(frozen=True)
+class Paths:
+    """Rays of constant Doppler shift, in taps that share a delay. It is a `Trajectory`."""
 
     gain: Array
+    """[drop, user, rx, tx polarisation, tap, ray], complex64: all of a ray but its phase across the panel."""
+    steering: Array
+    """[drop, user, tx position, tap, ray], complex64."""
     doppler_hz: Array
-    rx: Array
-    tx: Array
+    """[drop, user, tap, ray]."""
+    delay_s: Array
+    """[drop, user, tap], or [tap] if all share them."""
+    tones: Tones
+
+    @cached_property
+    def _response(self) -> Array:
+        return self.tones.response(self.delay_s)
 
     def at(self, time_s: float) -> Array:
-        gain = self.gain * phasor(self.doppler_hz * time_s)
-        h: Array = (self.rx * gain[..., None]).swapaxes(-1, -2) @ self.tx
-        return h[:, :, None]
+        drops, users, rx, _, taps, rays = self.gain.shape
+        gain = self.gain.reshape(drops, users, -1, taps, rays)
+        if time_s:
+            gain = gain * phasor(self.doppler_hz * np.float64(time_s))[:, :, None]
+        by_tap = gain.swapaxes(2, 3) @ np.moveaxis(self.steering, 2, -1)
+        h: Array = self._response @ by_tap.reshape(drops, users, taps, -1)
+        return h.reshape(drops, users, self.tones.count, rx, -1)
