@@ -1,0 +1,71 @@
+"""TR 38.901's clustered delay lines (clause 7.7.1), from the tables that Sionna ships."""
+
+import json
+from functools import cache
+from importlib.resources import files
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import Field
+
+from feedback.settings import AnyCase
+from linksim.channels.tr38901 import RAYS_PER_CLUSTER, Rays, Tr38901, Tr38901Settings, direct, scattered
+from linksim.streams import Streams
+
+# Table 7.5-3: a ray's angle from its cluster's, over the cluster's spread.
+RAY_OFFSETS = np.outer(
+    [0.0447, 0.1413, 0.2492, 0.3715, 0.5129, 0.6797, 0.8844, 1.1481, 1.5195, 2.1551], [1, -1]
+)
+
+
+class CdlSettings(Tr38901Settings):
+    """Fixed clusters; a drop draws the rays' pairing and phases, and the direction of motion."""
+
+    model: str = "cdl"
+    profile: Annotated[Literal["a", "b", "c", "d", "e"], AnyCase] = "c"
+    """CDL-A, B and C have no line of sight; D and E have one."""
+    delay_spread_ns: float = Field(300.0, ge=0, le=100_000)
+    """The RMS delay spread."""
+    carrier_ghz: float = Field(3.5, ge=0.5, le=100)
+    """The carrier frequency."""
+    spacing_khz: float = Field(360.0, gt=0, le=100_000)
+    """The distance between tones; one tone may stand for a resource block."""
+
+
+@cache
+def _table(profile: str) -> dict[str, Any]:
+    # Only Sionna's top level is imported, since anything below it loads TensorFlow.
+    path = files("sionna").joinpath("phy", "channel", "tr38901", "models", f"CDL-{profile.upper()}.json")
+    table: dict[str, Any] = json.loads(path.read_text())
+    return table
+
+
+class Cdl(Tr38901):
+    Settings = CdlSettings
+    settings: CdlSettings
+
+    def rays(self, streams: Streams, block: int) -> Rays:
+        s, rng, table = self.settings, streams.get("channel", block), _table(self.settings.profile)
+        power = 10 ** (np.array(table["powers"]) / 10)
+        rows, taps = (self.block_drops, s.users), len(power)
+        centre = np.radians([table[key] for key in ("aod", "zod", "aoa", "zoa")], dtype=np.float32)
+        spread = np.radians([table[key] for key in ("cASD", "cZSD", "cASA", "cZSA")], dtype=np.float32)
+
+        # Step 2: the four angles of a cluster's rays are paired at random, so one may stay in order.
+        order = np.empty((4, *rows, taps, RAYS_PER_CLUSTER), np.intp)
+        order[0] = np.arange(RAYS_PER_CLUSTER)
+        order[1:] = rng.random(order[1:].shape, np.float32).argsort()
+        offset = RAY_OFFSETS.astype(np.float32).take(order) * spread.reshape(4, 1, 1, 1, 1)
+        turns = rng.random((*rows, 2, 2, taps, RAYS_PER_CLUSTER), np.float32)
+        coupling = scattered(power[:, None] / RAYS_PER_CLUSTER, np.array(10 ** (table["xpr"] / 10)), turns)
+        if table["los"]:
+            offset[..., 0, :] = 0
+            coupling[..., :1, :] = direct(np.full(rows, np.sqrt(power[0])))
+        return Rays(
+            centre[:, None, None, :, None] + offset,
+            coupling,
+            np.array(table["delays"]) * s.delay_spread_ns * 1e-9,
+            bs_orientation=np.zeros(3),
+            ue_orientation=np.array([np.pi, 0, 0]),
+            heading=rng.uniform(0, 2 * np.pi, rows),
+        )
