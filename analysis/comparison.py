@@ -1,0 +1,237 @@
+"""Compares the schemes of one or more result folders with a baseline."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from analysis import matching
+from analysis.differences import FIELDS, difference
+from analysis.points import require_column
+from analysis.quantities import FEEDBACK_SNR, OVERHEADS, in_sentence, quantity, value_identity, value_text
+from analysis.results import REFERENCES, Results, ResultsError, load
+from analysis.tables import half_widths, label_cells
+
+_USUAL_BASELINES = ("etype2", "type1", "fista-net")
+"""Codecs, in order of preference: the standard, then the paper's rival."""
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """Schemes against a baseline. `tables` and `notes` are what to print."""
+
+    baseline: str
+    metric: str
+    """What a scheme must match in `needs`."""
+    swept: list[str]
+    differences: pd.DataFrame
+    """One row per point, scheme and precoder: `paired`, and each estimate less the baseline's, with `_lo` and `_hi`."""
+    needs: pd.DataFrame
+    """One row per baseline's point, scheme, precoder and `resource`: the amount `needed` to reach `target`.
+
+    `outcome` is "interpolated", or "always" or "never" between `least_run` and `most_run`, with `needed` NaN.
+    """
+    notes: list[str]
+
+    @property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """By title, the tables that have rows, as formatted text."""
+        tables = {}
+        if len(self.differences):
+            tables[f"Difference from {self.baseline}, with 95 % intervals"] = self._differences_text()
+        if len(self.needs):
+            matched = in_sentence(quantity(self.metric).name)
+            tables[f"Needed to match the {matched} of {self.baseline}"] = self._needs_text()
+        return tables
+
+    def _differences_text(self) -> pd.DataFrame:
+        table = self.differences
+        cells = label_cells(table, self.swept)
+        for column in FIELDS:
+            repeats_nmse = column == "nmse_domain_db" and table[column].round(2).equals(
+                table["nmse_db"].round(2)
+            )
+            if table[column].notna().any() and not repeats_nmse:
+                known, pairs = quantity(column), zip(table[column], half_widths(table, column), strict=True)
+                cells[f"Δ {known.header}"] = [known.text(value, error, "+") for value, error in pairs]
+        if not table["paired"].all():
+            cells["Paired"] = ["yes" if paired else "no" for paired in table["paired"]]
+        return pd.DataFrame(cells)
+
+    def _needs_text(self) -> pd.DataFrame:
+        labels = label_cells(self.needs, self.swept)
+        lines: dict[tuple[str, ...], dict[str, str]] = {}
+        for label, need in zip(
+            zip(*labels.values(), strict=True), self.needs.to_dict("records"), strict=True
+        ):
+            resource = quantity(need["resource"])
+            line = lines.setdefault(label, dict(zip(labels, label, strict=True)))
+            line[f"Target {in_sentence(quantity(self.metric).header)}"] = quantity(self.metric).text(
+                need["target"]
+            )
+            line[f"Needed {in_sentence(resource.header)}"] = {
+                "interpolated": resource.text(need["needed"]),
+                "always": f"≤ {resource.text(need['least_run'])}",
+                "never": f"not by {resource.text(need['most_run'])}",
+            }[need["outcome"]]
+        return pd.DataFrame(list(lines.values())).fillna("")
+
+
+def compare(
+    folders: Sequence[str | Path], baseline: str | None = None, metric: str = "rate_bps_hz"
+) -> Comparison:
+    """Compares every scheme in `folders` with `baseline`, at the points and precoders that they share.
+
+    A name found in several folders is shown as "name (folder)"; as `baseline`, the bare name is the first.
+    The default baseline is the first eType II scheme, else Type I, else FISTA-Net, else the first scheme.
+    """
+    if metric not in FIELDS:
+        raise ResultsError(f"cannot match {metric}; choose from {', '.join(FIELDS)}")
+    if not folders:
+        raise ResultsError("nothing to compare; give at least one result folder")
+    runs = [load(folder) for folder in {Path(f).resolve(): f for f in folders}.values()]
+    keys = list(dict.fromkeys(key for run in runs for key in run.swept))
+    table = _joined(runs, keys)
+    baseline = _baseline(table, runs, baseline)
+    reference = table[table["scheme"] == baseline]
+    require_column(reference[[c for c in FIELDS if c in table]], metric)
+
+    others = table[table["scheme"] != baseline]
+    columns = [f"{column}{end}" for column in FIELDS for end in ("", "_lo", "_hi")]
+    differences = pd.DataFrame(
+        _differences(runs, others, reference, keys), columns=["scheme", "precoder", *keys, "paired", *columns]
+    )
+    found = [
+        {"scheme": scheme} | need
+        for scheme, rows in table[~table["_name"].isin(REFERENCES)].groupby("scheme", sort=False)
+        for need in matching.needs(rows, reference, keys, runs[rows["_run"].iloc[0]].swept, metric)
+    ]
+    needs = pd.DataFrame(found, columns=["scheme", "precoder", *keys, *matching.COLUMNS])
+    needs = reference[["precoder", *keys]].merge(needs)[
+        needs.columns
+    ]  # in the order of the baseline's points
+    notes = list(_notes(runs, others, reference, differences, needs))
+    return Comparison(baseline, metric, keys, differences, needs, notes)
+
+
+def _folder_names(runs: Sequence[Results]) -> list[str]:
+    names = [run.folder.resolve().name for run in runs]
+    return names if len(set(names)) == len(names) else [str(run.folder) for run in runs]
+
+
+def _settings(scenario: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """A scenario's values by dotted key."""
+    flat: dict[str, Any] = {}
+    for key, value in scenario.items():
+        flat |= _settings(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
+    return flat
+
+
+def _joined(runs: Sequence[Results], keys: Sequence[str]) -> pd.DataFrame:
+    """All rows, each with a value for every key, a distinct `scheme`, and its `_name`, `_run` and `_row`."""
+    spellings: dict[str, dict[float | str, Any]] = {key: {} for key in keys}
+    for run in runs:
+        for key in run.swept:
+            for value in run.table[key].unique().tolist():
+                spellings[key].setdefault(value_identity(value), value)
+    counts = Counter(name for run in runs for name in run.table["scheme"].unique())
+    tables = []
+    for index, (run, folder) in enumerate(zip(runs, _folder_names(runs), strict=True)):
+        table = run.table.assign(_name=run.table["scheme"], _run=index, _row=run.table.index)
+        table["scheme"] = [name if counts[name] == 1 else f"{name} ({folder})" for name in table["_name"]]
+        settings = _settings(run.run["scenario"])
+        for key, spelling in spellings.items():
+            if key in run.swept:
+                table[key] = table[key].map({v: spelling[value_identity(v)] for v in table[key].unique()})
+            elif (fixed := settings.get(key)) is not None:
+                table[key] = spelling.get(
+                    value_identity(fixed), value_text(fixed) if isinstance(fixed, list) else fixed
+                )
+            else:  # a run without the key, such as an ideal uplink's without an SNR, holds at all its values
+                table = table.merge(pd.DataFrame({key: list(spelling.values())}), how="cross")
+        tables.append(table)
+    return pd.concat(tables, ignore_index=True)
+
+
+def _baseline(table: pd.DataFrame, runs: Sequence[Results], wanted: str | None) -> str:
+    schemes: list[tuple[str, str, int]] = list(
+        table[["scheme", "_name", "_run"]].drop_duplicates().itertuples(index=False, name=None)
+    )
+    if wanted is not None:
+        for label, name, _ in schemes:
+            if wanted in (label, name):
+                return label
+        choices = ", ".join(label for label, _, _ in schemes)
+        raise ResultsError(f"no scheme {wanted} in these results; choose the baseline from {choices}")
+
+    def rank(scheme: tuple[str, str, int]) -> tuple[Any, ...]:
+        _, name, run = scheme
+        codecs = [built["codec"] for built in runs[run].run["schemes"].get(name, [])]
+        return name == "perfect", name == "no-csi", run, *(usual not in codecs for usual in _USUAL_BASELINES)
+
+    return min(schemes, key=rank)[0]
+
+
+def _differences(
+    runs: Sequence[Results], others: pd.DataFrame, reference: pd.DataFrame, keys: Sequence[str]
+) -> Iterator[dict[str, Any]]:
+    point = ["precoder", *keys]
+    pairs = reference[[*point, "_row"]].rename(columns={"_row": "_baseline_row"}).merge(others, on=point)
+    baseline_run = reference["_run"].iloc[0]
+    # Both sides of a pair share every swept value, so only the fixed settings can make their channels differ.
+    channels = [
+        {
+            key: value
+            for key, value in _settings(run.run["scenario"]).items()
+            if key.split(".")[0] in ("seed", "users", "channel") and key not in keys
+        }
+        for run in runs
+    ]
+    with ExitStack() as stack:
+        readers = [stack.enter_context(run.drops_reader()) for run in runs]
+        read_baseline = lru_cache(maxsize=1)(readers[baseline_run])
+        for pair in pairs[["scheme", *point, "_run", "_row", "_baseline_row"]].to_dict("records"):
+            drops, baseline = readers[pair["_run"]](pair["_row"]), read_baseline(pair["_baseline_row"])
+            paired = channels[pair["_run"]] == channels[baseline_run]
+            line = {str(key): value for key, value in pair.items()} | {"paired": paired}
+            for column in FIELDS:
+                value, error = difference(drops, baseline, column, paired)
+                line |= {column: value, f"{column}_lo": value - error, f"{column}_hi": value + error}
+            yield line
+
+
+def _notes(
+    runs: Sequence[Results],
+    others: pd.DataFrame,
+    reference: pd.DataFrame,
+    differences: pd.DataFrame,
+    needs: pd.DataFrame,
+) -> Iterator[str]:
+    if differences["paired"].any():
+        yield "Paired differences are taken drop by drop, on the same channels."
+    if not differences["paired"].all():
+        yield "Unpaired differences come from runs with another seed or channel; their intervals are Welch's."
+    home, folders = reference["_run"].iloc[0], _folder_names(runs)
+    ours = _settings(runs[home].run["scenario"])
+    for run, folder in zip(runs, folders, strict=True):
+        theirs = _settings(run.run["scenario"])
+        changes = [
+            f"{key} = {value_text(theirs[key])} against {value_text(value)}"
+            for key, value in ours.items()
+            if theirs.get(key, value) != value and key not in differences and not key.startswith("sweep.")
+        ]
+        if changes:
+            yield f"{folder} differs from {folders[home]}: {'; '.join(changes)}."
+    if apart := [name for name in others["scheme"].unique() if name not in set(differences["scheme"])]:
+        yield f"No point and precoder in common with the baseline: {', '.join(apart)}."
+    if len(needs):
+        yield "What is needed is interpolated linearly between the points that were run, and has no interval."
+    if FEEDBACK_SNR not in set(needs["resource"]):
+        yield "To see the feedback SNR that each scheme needs, sweep uplink.snr_db."
+    if not needs["resource"].isin(OVERHEADS).any():
+        yield "To see the overhead that each scheme needs, sweep uplink.channel_uses or a scheme's ratio or bits."

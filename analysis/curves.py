@@ -1,0 +1,205 @@
+"""Figures of the results: estimates with their intervals, and the distribution of the rate."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from analysis.canvas import PLAIN, drawing, legend, wrapped
+from analysis.points import Where, describe, hold, overhead_key, require_column, table_and_keys, varying
+from analysis.quantities import FEEDBACK_SNR, OVERHEADS, quantity, value_number, value_text
+from analysis.results import REFERENCES, Results
+from analysis.styles import Style, styles
+
+if TYPE_CHECKING:
+    from matplotlib.artist import Artist
+    from matplotlib.axes import Axes
+
+_MARKED_POINTS = 15
+"""Beyond this many points, a curve gets a band in place of error bars, and only some markers."""
+_TICKS = 9
+
+
+def plot(
+    source: Results | pd.DataFrame,
+    y: str = "rate_bps_hz",
+    x: str | None = None,
+    *,
+    where: Where | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draws column `y` against `x` for every scheme, with 95 % intervals.
+
+    `x` is a swept key, "channel_uses", "payload_bits", "precoder" or "scheme". By default it is the feedback
+    SNR, else the first swept key, else the scheme. Other keys are held at `where`, or else at the middle of
+    their sweep, with the first precoder; the title says so.
+    """
+    table, swept = table_and_keys(source)
+    x = x or main_key(table, [key for key in swept if key not in (where or {})])
+    require_column(table, x)
+    require_column(table, y)
+    style = styles(table["scheme"])
+    if x in OVERHEADS:
+        rows, held = _overhead_rows(table, swept, x, where)
+    else:
+        rows, held = hold(table, [key for key in [*swept, "precoder"] if key != x], where)
+    rows = rows[np.isfinite(rows[y].astype(float))]
+    if y.startswith("nmse"):
+        rows = rows[rows["scheme"] != "perfect"]
+    require_column(rows, y)
+
+    with drawing(ax, 0.75 + 0.17 * len(rows) if x == "scheme" else 2.3) as ax:
+        if x == "scheme":
+            _by_scheme(ax, rows, y, style)
+        else:
+            _curves(ax, rows, x, y, style)
+        _title(ax, held)
+    return ax
+
+
+def plot_distribution(results: Results, *, where: Where | None = None, ax: Axes | None = None) -> Axes:
+    """Draws the cumulative distribution of the rate over drops and users, at one point chosen as in `plot`."""
+    rows, held = hold(results.table, [*results.swept, "precoder"], where)
+    style = styles(results.table["scheme"])
+    shares = np.linspace(0, 1, 201)
+    with drawing(ax) as ax, results.drops_reader() as read:
+        entries: list[tuple[Artist, str]] = []
+        for order, (row, scheme) in enumerate(zip(rows.index, rows["scheme"], strict=True)):
+            rates = np.quantile(read(row)["rate_bps_hz"], shares)
+            marked = slice(10 + 40 * order // len(rows), -5, 40)  # staggered, as curves often coincide
+            entries.append((ax.plot(rates, shares, markevery=marked, **style[scheme].line)[0], scheme))
+        ax.set(xlabel=quantity("rate_bps_hz").label, ylabel="Cumulative probability", ylim=(0, 1))
+        ax.grid(True)
+        _title(ax, held)
+        legend(ax, entries)
+    return ax
+
+
+def main_key(table: pd.DataFrame, swept: Sequence[str]) -> str:
+    """What curves are drawn against by default."""
+    keys = varying(table, swept)
+    return FEEDBACK_SNR if FEEDBACK_SNR in keys else next(iter(keys), "scheme")
+
+
+def _overhead_rows(
+    table: pd.DataFrame, swept: list[str], overhead: str, where: Where | None
+) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """Each scheme along the key that sets its own overhead, with everything else held."""
+    table, held = hold(table, [], where)
+    own = {name: overhead_key(rows, swept, overhead) for name, rows in table.groupby("scheme", sort=False)}
+    table, common = hold(table, [key for key in [*swept, "precoder"] if key not in own.values()])
+    parts = [
+        hold(rows, [key for key in swept if key != own[name]])[0]
+        for name, rows in table.groupby("scheme", sort=False)
+    ]
+    rows = pd.concat(parts)
+    return rows[rows[overhead].notna() | rows["scheme"].isin(REFERENCES)], held | common
+
+
+def _title(ax: Axes, held: Where) -> None:
+    if held:
+        ax.set_title(wrapped(f"At {describe(held)}", 64), **PLAIN)
+
+
+def _interval(rows: pd.DataFrame, y: str) -> NDArray[np.float64]:
+    """The lower and upper ends, [2, row]; NaN without an interval."""
+    return rows.reindex(columns=[f"{y}_lo", f"{y}_hi"]).to_numpy(float).T
+
+
+def _by_scheme(ax: Axes, rows: pd.DataFrame, y: str, style: dict[str, Style]) -> None:
+    """One line of the figure per scheme, with its value written at the right."""
+    places = np.arange(len(rows))
+    ax.hlines(
+        places, *_interval(rows, y), colors=[style[name].colour for name in rows["scheme"]], linewidth=1
+    )
+    for place, name, value in zip(places, rows["scheme"], rows[y], strict=True):
+        mark = {"marker": "|", "markersize": 7, "markeredgewidth": 1.2} if name in REFERENCES else {}
+        ax.plot(value, place, **style[name].line | mark, label=name)
+        beside = {"xytext": (4, 0), "textcoords": "offset points", "va": "center", "fontsize": "small"}
+        text = quantity(y).text(value).replace("-", "−")
+        ax.annotate(text, (1, place), xycoords=("axes fraction", "data"), **beside)  # type: ignore[arg-type]
+    if "nmse_bound_db" in rows and y == "nmse_db" and rows["nmse_bound_db"].notna().any():
+        bounds = ax.plot(rows["nmse_bound_db"].to_numpy(float), places, "k|", markeredgewidth=0.5)
+        legend(ax, [(bounds[0], "bound")])
+    ax.set_yticks(places, [wrapped(name, 26) for name in rows["scheme"]], **PLAIN)
+    ax.set_ylim(len(rows) - 0.4, -0.6)
+    ax.set_xlabel(wrapped(quantity(y).label), **PLAIN)
+    ax.grid(True)
+
+
+def _curves(ax: Axes, rows: pd.DataFrame, x: str, y: str, style: dict[str, Style]) -> None:
+    places, ordered = _x_axis(ax, rows[x].dropna().unique().tolist(), x)
+    rows = rows.assign(_place=rows[x].map(places))
+    schemes = rows["scheme"].nunique()
+    entries: list[tuple[Artist, str]] = []
+    bounds: dict[bytes, tuple[Artist, list[str]]] = {}
+    for order, (scheme, unsorted) in enumerate(rows.groupby("scheme", sort=False)):
+        name, curve = str(scheme), unsorted.sort_values("_place")
+        look, at, values = style[name].line, curve["_place"].to_numpy(float), curve[y].to_numpy(float)
+        if x in OVERHEADS and name in REFERENCES:  # they send nothing, so they are levels
+            entries.append((ax.axhline(values[0], label=name, **look), name))
+            continue
+        if not ordered:
+            at = at + 0.7 * ((order + 0.5) / schemes - 0.5)
+            look |= {"linestyle": ""}
+        if name in REFERENCES and (not ordered or len(at) == 1):
+            look |= {"marker": "_" if name == "perfect" else "x", "markeredgewidth": 1.0}
+        if ordered and len(at) > _MARKED_POINTS:
+            step = len(at) // 6
+            look |= {"markevery": (step * order // schemes, step)}
+            ax.fill_between(at, *_interval(curve, y), color=look["color"], alpha=0.2, linewidth=0)
+        else:
+            ax.vlines(at, *_interval(curve, y), colors=look["color"], linewidth=0.7)
+        entries.append((ax.plot(at, values, label=name, **look)[0], name))
+        if y == "nmse_db" and "nmse_bound_db" in curve and curve["nmse_bound_db"].notna().any():
+            bound = curve["nmse_bound_db"].to_numpy(float)
+            if (same := bound.round(2).tobytes()) not in bounds:
+                thin = "k-" if ordered and len(at) > 1 else "k_"
+                bounds[same] = ax.plot(at, bound, thin, linewidth=0.5, markeredgewidth=0.5)[0], []
+            bounds[same][1].append(name)
+    for line, names in bounds.values():
+        if len(bounds) > 1:
+            line.set(color=style[names[0]].colour)
+        entries.append((line, f"{', '.join(names)} bound"))
+    ax.set_ylabel(wrapped(quantity(y).label, 36), **PLAIN)
+    ax.grid(True, axis="both" if ordered else "y")
+    legend(ax, entries)
+
+
+def _x_axis(ax: Axes, values: list[Any], x: str) -> tuple[dict[Any, float], bool]:
+    """Sets up the axis. Returns each value's place, and whether a line between places has a meaning."""
+    numbers = np.array([value_number(value) for value in values])
+    ordered = bool(np.isfinite(numbers).all()) and x != "seed"
+    places = dict(zip(values, numbers if ordered else range(len(values)), strict=True))
+    ax.set_xlabel(wrapped(quantity(x).label), **PLAIN)
+    logarithmic = ordered and _is_geometric(np.unique(numbers))
+    if logarithmic:
+        ax.set_xscale("log")
+        ax.minorticks_off()
+    if not ordered or logarithmic or (len(values) <= _TICKS and _are_apart(np.unique(numbers))):
+        ticks = sorted(values, key=places.__getitem__)[:: -(-len(values) // _TICKS)]
+        texts = [value_text(value) for value in ticks]
+        labels = [text.replace("-", "−") if ordered else wrapped(text, 56 // len(ticks)) for text in texts]
+        ax.set_xticks([places[value] for value in ticks], labels, **PLAIN)
+    if not ordered:
+        ax.set_xlim(-0.5, len(values) - 0.5)
+    return places, ordered
+
+
+def _is_geometric(numbers: NDArray[np.float64]) -> bool:
+    """Whether ascending numbers, such as 1/32 to 1/4, lie more evenly on a logarithmic axis."""
+    if len(numbers) < 3 or numbers[0] <= 0 or numbers[-1] < 4 * numbers[0]:
+        return False
+    linear, logarithmic = (
+        np.diff(scale).std() / np.diff(scale).mean() for scale in (numbers, np.log(numbers))
+    )
+    return bool(logarithmic < linear / 2) and _are_apart(np.log(numbers[:: -(-len(numbers) // _TICKS)]))
+
+
+def _are_apart(places: NDArray[np.float64]) -> bool:
+    """Whether a tick at each of the ascending places leaves room for its label."""
+    return bool((np.diff(places) >= 0.08 * np.ptp(places)).all())

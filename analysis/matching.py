@@ -1,0 +1,64 @@
+"""The feedback SNR or the overhead that a scheme needs to match a baseline."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from analysis.points import overhead_key
+from analysis.quantities import FEEDBACK_SNR, OVERHEADS
+
+RESOURCES = (FEEDBACK_SNR, *OVERHEADS)
+COLUMNS = ["resource", "target", "needed", "outcome", "least_run", "most_run"]
+
+
+def needs(
+    rows: pd.DataFrame, baseline: pd.DataFrame, keys: Sequence[str], swept: Sequence[str], metric: str
+) -> Iterator[dict[str, Any]]:
+    """For each point of `baseline` and each resource that was varied, what one scheme's `rows` need of it.
+
+    Both tables have a column for each of `keys`, of which the scheme's own run has varied `swept`.
+    """
+    sign = -1 if metric.startswith("nmse") else 1
+    rows = rows.dropna(subset=[metric])
+    targets = baseline.dropna(subset=[metric])[["precoder", *keys, metric]].to_dict("records")
+    for resource in RESOURCES:
+        if resource not in rows:
+            continue
+        spending = rows.dropna(subset=[resource])
+        key = resource if resource == FEEDBACK_SNR else overhead_key(spending, keys, resource)
+        if key not in swept:
+            continue
+        held = [other for other in ["precoder", *keys] if other != key]
+        spending = spending.sort_values(resource)
+        amounts, scores = spending[resource].to_numpy(float), sign * spending[metric].to_numpy(float)
+        curves: dict[tuple[Any, ...], list[int]] = {}
+        for position, point in enumerate(spending[held].itertuples(index=False, name=None)):
+            curves.setdefault(point, []).append(position)
+        for target in targets:
+            curve = curves.get(tuple(target[other] for other in held), [])
+            if len(curve) > 1:
+                needed, outcome = first_match(amounts[curve], scores[curve], sign * target[metric])
+                values = [resource, target[metric], needed, outcome, amounts[curve[0]], amounts[curve[-1]]]
+                where = {other: target[other] for other in ["precoder", *keys]}
+                yield where | dict(zip(COLUMNS, values, strict=True))
+
+
+def first_match(
+    amounts: NDArray[np.float64], scores: NDArray[np.float64], target: float
+) -> tuple[float, str]:
+    """The least of the ascending `amounts` whose score reaches `target`, by linear interpolation.
+
+    Outside what was run the answer is NaN: the outcome is then "always" or "never".
+    """
+    reached = np.flatnonzero(scores >= target)
+    if not reached.size:
+        return math.nan, "never"
+    first = reached[0]
+    if first == 0:
+        return math.nan, "always"
+    between = slice(first - 1, first + 1)
+    return float(np.interp(target, scores[between], amounts[between])), "interpolated"

@@ -1,0 +1,78 @@
+"""Picks the rows of a sweep that a figure or a sentence is about."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from analysis.quantities import in_sentence, quantity, value_identity, value_text
+from analysis.results import Results, ResultsError
+
+Where = Mapping[str, Any]
+"""Values of swept keys, or of `precoder`."""
+
+
+def table_and_keys(source: Results | pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+    """A bare table's swept keys are its columns that are named like scenario keys."""
+    if isinstance(source, Results):
+        return source.table, source.swept
+    return source, [key for key in source.columns if "." in key or key in ("seed", "users")]
+
+
+def varying(table: pd.DataFrame, keys: Sequence[str]) -> list[str]:
+    return [key for key in keys if table[key].nunique() > 1]
+
+
+def hold(
+    table: pd.DataFrame, keys: Sequence[str], where: Where | None = None
+) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """The rows at `where`, and the values that they are held at.
+
+    Each of `keys` that `where` leaves open is held too: `precoder` at the first one, a swept key at the
+    middle of its sweep. The choice never looks at the results.
+    """
+    held = {}
+    for key, wanted in (where or {}).items():
+        require_column(table, key)
+        values = table[key].unique()
+        matches = [value for value in values if value_identity(value) == value_identity(wanted)]
+        if not matches:
+            choices = ", ".join(map(value_text, values[:12]))
+            raise ResultsError(f"no results at {key} = {value_text(wanted)}; choose from {choices}")
+        table, held[key] = table[table[key] == matches[0]], matches[0]
+    for key in keys:
+        values = table[key].unique()
+        if len(values) > 1:
+            held[key] = values[0 if key == "precoder" else (len(values) - 1) // 2]
+            table = table[table[key] == held[key]]
+    return table, held
+
+
+def require_column(table: pd.DataFrame, column: str) -> None:
+    if column not in table or table[column].isna().all():
+        filled = [c for c in table.dropna(axis=1, how="all").columns if not c.endswith(("_lo", "_hi"))]
+        raise ResultsError(f"these results have no {column}; choose from {', '.join(filled)}")
+
+
+def describe(point: Where) -> str:
+    """Such as "feedback SNR 10 dB, channel.paths = 2"."""
+    parts = []
+    for key, value in point.items():
+        known, text = quantity(key), value_text(value)
+        parts.append(
+            f"{key} = {text}" if known.name == key else f"{in_sentence(known.name)} {text} {known.unit}"
+        )
+    return ", ".join(part.strip() for part in parts)
+
+
+def overhead_key(rows: pd.DataFrame, swept: Sequence[str], overhead: str) -> str | None:
+    """The swept key that sets how much one scheme's `rows` spend, if there is one.
+
+    A key of the channel does not count: a larger array costs more, but it is another problem.
+    """
+    for key in swept:
+        if key.startswith("schemes.") or key == "uplink.channel_uses":
+            others = [other for other in ["precoder", *swept] if other != key]
+            if rows.groupby(others)[overhead].nunique().max() > 1:
+                return key
+    return None

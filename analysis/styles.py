@@ -1,0 +1,80 @@
+"""How each scheme is drawn. Markers tell schemes apart in greyscale; colour and dashes only help."""
+
+import zlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+# Okabe and Ito's colours, less the yellow, with some of Paul Tol's muted set.
+_BLUE, _RED, _GREEN, _ORANGE, _PINK, _SKY = "#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9"
+_INDIGO, _WINE, _OLIVE, _PINE, _PURPLE, _BROWN = (
+    "#332288",
+    "#882255",
+    "#999933",
+    "#117733",
+    "#AA4499",
+    "#8C613C",
+)
+_COLOURS = (_BLUE, _RED, _GREEN, _ORANGE, _PINK, _SKY, _INDIGO, _WINE, _OLIVE, _PINE, _PURPLE, _BROWN)
+_MARKERS = [(marker, filled) for marker in "os^vD<>PX*dp" for filled in (True, False)]
+
+
+@dataclass(frozen=True)
+class Style:
+    colour: str
+    marker: str
+    filled: bool = True
+    dashes: str = "-"
+
+    @property
+    def line(self) -> dict[str, Any]:
+        """Keywords for `Axes.plot`."""
+        return {
+            "color": self.colour,
+            "linestyle": self.dashes,
+            "linewidth": 1.0,
+            "marker": self.marker,
+            "markersize": {"*": 6.0, "s": 3.6, "D": 3.4, "o": 4.0}.get(self.marker, 4.6),
+            "markeredgewidth": 0.7,
+            "markerfacecolor": self.colour if self.filled else "white",
+        }
+
+
+_BUILT_IN = {
+    "perfect": Style("black", "", dashes="--"),
+    "no-csi": Style("#555555", "", dashes=":"),
+    "tslr": Style(_BLUE, "s"),
+    "tslr-svd": Style(_INDIGO, "D"),
+    "fista-net": Style(_GREEN, "^"),
+    "fista": Style(_OLIVE, "^", False, "-."),
+    "tval3": Style(_BROWN, "v", False, "-."),
+    "ista-net+": Style(_SKY, "v"),
+    "csinet": Style(_PINK, "<", False),
+    "csinet+": Style(_WINE, ">"),
+    "pca": Style(_ORANGE, "X", True, "-."),
+    "paths": Style(_RED, "o"),
+    "type1": Style(_BROWN, "P", False, "-."),
+    "etype2": Style(_PINE, "p", False, "-."),
+    "etype2-1": Style(_SKY, "o", False, "-."),
+    "etype2-3": Style(_PINE, "s", False, "-."),
+    "etype2-6": Style(_WINE, "D", False, "-."),
+    "tracking": Style(_PURPLE, "P"),
+    "hybrid": Style(_PURPLE, "*"),
+}
+
+
+def styles(schemes: Iterable[str]) -> dict[str, Style]:
+    """Built-in names have fixed styles. Another gets the one that its name suggests, unless that is taken."""
+    names = set(schemes)
+    chosen = {name: style for name, style in _BUILT_IN.items() if name in names}
+    for name in sorted(names - chosen.keys()):
+        start = zlib.crc32(name.encode(errors="replace"))
+        marks = [(style.marker, style.filled) for style in chosen.values()]
+        shapes, colours = [shape for shape, _ in marks], [style.colour for style in chosen.values()]
+        mark = min(_rotated(_MARKERS, start), key=lambda mark: (marks.count(mark), shapes.count(mark[0])))
+        chosen[name] = Style(min(_rotated(_COLOURS, start >> 8), key=colours.count), *mark)
+    return chosen
+
+
+def _rotated(items: Sequence[Any], start: int) -> list[Any]:
+    return [*items[start % len(items) :], *items[: start % len(items)]]

@@ -1,0 +1,111 @@
+"""Results as tables of formatted text."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from analysis.quantities import quantity, value_text
+from analysis.results import Results
+
+# Each column in its order on the page, with its rank when there is no room for all.
+_RANKS = {
+    "nmse_db": 1,
+    "nmse_domain_db": 4,
+    "nmse_bound_db": 15,
+    "sgcs": 2,
+    "rate_bps_hz": 0,
+    "sum_rate_bps_hz": 3,
+    "rate_p5_bps_hz": 5,
+    "rate_fraction": 12,
+    "throughput_bps_hz": 6,
+    "bler": 13,
+    "precoding_gain_db": 7,
+    "payload_bits": 8,
+    "channel_uses": 9,
+    "report_loss": 10,
+    "csi_age_ms": 11,
+    "drops": 14,
+}
+_HEADLINES = ("rate_bps_hz", "sgcs", "nmse_db")
+_GUTTER = 2
+
+
+def summary(table: pd.DataFrame, swept: Sequence[str], width: int | None = 100) -> pd.DataFrame:
+    """The columns of `table` that apply, as text, with units in the headers and 95 % intervals as ±.
+
+    To fit `width` characters, with each header's unit on a line of its own, the lesser intervals and then the
+    lesser columns are left out. `None` keeps all.
+    """
+    labels = label_cells(table, swept)
+    columns = [column for column in _RANKS if column not in swept and _applies(table, column)]
+    bare = {column: _cells(table, column, with_interval=False) for column in columns}
+    full = {column: _cells(table, column, with_interval=True) for column in columns}
+    shown = full
+    if width is not None:
+        room = width - sum(_width(header, cells) for header, cells in labels.items())
+        shown = _fit(bare, full, room)
+    numbers = {quantity(column).header: shown[column] for column in columns if column in shown}
+    return pd.DataFrame(labels | numbers, index=table.index)
+
+
+def label_cells(table: pd.DataFrame, swept: Sequence[str]) -> dict[str, list[str]]:
+    """By header, the cells that say which point, scheme and precoder a row is."""
+    columns = [*swept, "scheme", *(["precoder"] if table["precoder"].nunique() > 1 else [])]
+    return {quantity(column).header: [value_text(value) for value in table[column]] for column in columns}
+
+
+def half_widths(table: pd.DataFrame, column: str) -> "pd.Series[float]":
+    """The longer side of each interval, so that value ± it covers the interval; NaN without one."""
+    sides = table.reindex(columns=[f"{column}_lo", f"{column}_hi"]).astype(float)
+    return sides.sub(table[column].astype(float), axis=0).abs().max(axis=1, skipna=False)
+
+
+def complexity(results: Results) -> pd.DataFrame:
+    """Each scheme's size and cost per report, one row per distinct configuration."""
+    counts = {"parameters": "Parameters", "encoder_macc": "UE (MACC)", "decoder_macc": "BS (MACC)"}
+    rows = [
+        [name, str(built["codec"]), *("" if built.get(k) is None else f"{built[k]:,.0f}" for k in counts)]
+        for name, configurations in results.run["schemes"].items()
+        for built in configurations
+    ]
+    return pd.DataFrame(rows, columns=["Scheme", "Codec", *counts.values()]).drop_duplicates()
+
+
+def _applies(table: pd.DataFrame, column: str) -> bool:
+    if column not in table or table[column].isna().all():
+        return False
+    values = table[column].dropna().astype(float)
+    if column in ("report_loss", "csi_age_ms"):
+        return bool(values.any())
+    if column == "drops":
+        return values.nunique() > 1
+    if column == "nmse_domain_db" and "nmse_db" in table:
+        return not np.allclose(values, table["nmse_db"][table[column].notna()].astype(float), atol=0.005)
+    return True
+
+
+def _cells(table: pd.DataFrame, column: str, with_interval: bool) -> list[str]:
+    text, values = quantity(column).text, table[column].astype(float).tolist()
+    if with_interval:
+        return list(map(text, values, half_widths(table, column).tolist()))
+    return list(map(text, values))
+
+
+def _width(header: str, cells: Sequence[str]) -> int:
+    return max(map(len, [*header.replace(" (", "\n(").split("\n"), *cells])) + _GUTTER
+
+
+def _fit(bare: dict[str, list[str]], full: dict[str, list[str]], room: int) -> dict[str, list[str]]:
+    """Spends `room` on the rate and its interval, the columns by rank, then the other main intervals."""
+    ranked = sorted(bare, key=_RANKS.__getitem__)
+    wishes = [(column, full[column]) for column in ranked[:1]]
+    wishes += [(column, bare[column]) for column in ranked[1:] if _RANKS[column] <= _RANKS["csi_age_ms"]]
+    wishes += [(column, full[column]) for column in _HEADLINES if column in full]
+    wishes += [(column, bare[column]) for column in ranked if _RANKS[column] > _RANKS["csi_age_ms"]]
+    shown: dict[str, list[str]] = {}
+    for column, cells in wishes:
+        trial = shown | {column: cells}
+        if not shown or sum(_width(quantity(c).header, texts) for c, texts in trial.items()) <= room:
+            shown = trial
+    return shown
