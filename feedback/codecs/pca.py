@@ -1,0 +1,175 @@
+"""PCA: the strongest principal components, with power shared for the analog uplink and LMMSE decoding."""
+
+from typing import ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from feedback.arrays import Array, energy, unit_norm
+from feedback.codec import Complexity
+from feedback.codecs.linear import LinearCodec, LinearSettings
+from feedback.fitting import Fitted, Training
+from feedback.link import Link
+from feedback.messages import Estimate, Received, Report
+from feedback.shapes import check_shapes
+
+JOINT_ENTRIES = 1536  # the largest covariance matrix that is estimated and factored in seconds
+TRAINING_ENTRIES = 2**25  # 256 MiB of images
+
+
+class PcaSettings(LinearSettings):
+    """The strongest principal components of the angular-delay channel, decoded by LMMSE."""
+
+    codec: str = "pca"
+    design_snr_db: float | None = Field(None, ge=-30, le=100)
+    """The SNR per value for which power is shared among the components; by default, a high one."""
+
+    NOT_TRAINED_ON: ClassVar[set[str]] = LinearSettings.NOT_TRAINED_ON | {"design_snr_db"}
+
+
+def principal_axes(x: Array) -> tuple[Array, Array]:
+    """For x, [sample, entry]: the mean powers, largest first, and the unitary U for which x U has them."""
+    from scipy.linalg import eigh
+    from scipy.linalg.blas import cherk
+
+    power, axes = eigh(cherk(1 / len(x), x.T), lower=False, driver="evd")
+    return power[::-1], axes[:, ::-1].conj()
+
+
+def allocate_power(variance: Array, noise_var: float) -> Array:
+    """The powers, of mean 1, that minimise the LMMSE error Σ variance / (1 + power / noise_var).
+
+    They are (level · √variance − noise_var)⁺, as in Lee and Petersen (1976), and SoftCast without noise.
+    """
+    root = np.sqrt(variance, dtype=np.float64)
+    levels = (len(root) + noise_var * np.arange(1, len(root) + 1)) / np.cumsum(np.sort(root)[::-1])
+    power: Array = np.maximum(levels.min() * root - noise_var, 0)
+    return power
+
+
+class Pca(LinearCodec):
+    """Complex components about zero, since a channel's overall phase is uniform.
+
+    Each axis of the image is decorrelated first, then the strongest `JOINT_ENTRIES` coefficients together.
+    That is exact PCA for images of up to that size, and keeps larger ones within seconds.
+
+    The share of the channel that the components hold varies widely, and the uplink's scaling would hide it.
+    The report's last value is therefore a constant reference, unless the report holds the whole image.
+    """
+
+    Settings = PcaSettings
+    settings: PcaSettings
+
+    def __init__(self, settings: PcaSettings, link: Link) -> None:
+        super().__init__(settings, link)
+        self.projections = self.values - 1 if 1 < self.values < self.domain.reals else self.values
+        self.components = -(-self.projections // 2)  # the last may send only its real part
+
+    def encode(self, h: Array) -> Report:
+        values = np.ones((len(h), self.values), np.float32)
+        values[:, : self.projections] = self._gain * self._project(self.image(h))
+        return Report(values=values)
+
+    def decode(self, received: Received) -> Estimate:
+        values, noise_var = received.values[:, : self.projections], received.noise_var[:, : self.projections]
+        power = self._gain**2 * self._variance  # of mean 1, whether or not the uplink scales
+        reliability = power / np.maximum(power + noise_var, 1e-30)
+        estimate = values * reliability / np.where(self._gain > 0, self._gain, 1)
+        if received.scaled:
+            estimate = unit_norm(estimate) * self._norm(estimate, reliability, received)[:, None]
+        return Estimate(self.domain.inverse(self._expand(estimate)))
+
+    def fit(self, training: Training) -> Fitted:
+        samples = int(np.clip(min(64 * self.entries, TRAINING_ENTRIES // self.entries), 1024, 16384))
+        images = np.concatenate(list(self.training_images(training, samples)))
+        training.progress(0.5, "finding the principal components")
+        few = images[: max(1024, samples // 8)]
+        self._left = principal_axes(few.swapaxes(1, 2).reshape(-1, few.shape[1]))[1].T
+        self._right = principal_axes(few.reshape(-1, few.shape[2]))[1]
+        self._choose_components(self._separable(images))
+        # Eigenvalues overstate the strong components and understate the weak; unseen samples do not.
+        unseen = self.image(training.validation(int(np.clip(2**24 // self.link.grid.entries, 64, 1024))))
+        projections = self._project(unseen)
+        squares = np.mean(np.abs(self._coefficients(unseen)) ** 2, axis=0)
+        arrays = {
+            "left": self._left,
+            "right": self._right,
+            "order": self._order,
+            "basis": self._basis,
+            "variance": np.maximum(np.repeat(squares / 2, 2)[: self.projections], 1e-12),
+            "spread": np.var(np.log(energy(projections) + 1e-12) / 2, keepdims=True),
+        }
+        error = energy(unseen - self._expand(projections)).sum() / energy(unseen).sum()
+        scores = {"nmse_domain_db without noise": 10 * float(np.log10(max(error, 1e-20)))}
+        return Fitted(arrays, {"method": "PCA", "samples": samples}, scores)
+
+    def load(self, arrays: dict[str, Array]) -> None:
+        rows, columns = self.domain.shape
+        shapes = {"left": (rows, rows), "right": (columns, columns), "order": (self.entries,)}
+        check_shapes(arrays, {**shapes, "variance": (self.projections,), "spread": (1,)})
+        mixed = min(np.shape(arrays.get("basis", [0]))[-1], self.components)
+        check_shapes(arrays, {"basis": (min(self.entries, JOINT_ENTRIES), mixed)})
+        self._left, self._right, self._order, self._basis, self._variance, self._spread = (
+            arrays[name] for name in ("left", "right", "order", "basis", "variance", "spread")
+        )
+        snr_db = self.settings.design_snr_db
+        power = allocate_power(self._variance, 0 if snr_db is None else 10 ** (-snr_db / 10))
+        self._gain = np.sqrt(power / self._variance).astype(np.float32)
+
+    def complexity(self) -> Complexity:
+        """Counted as one complex matrix at each end, into which the steps can be folded."""
+        macc = 4 * self.entries * self.components
+        return Complexity(2 * self.entries * self.components, macc, macc)
+
+    def _norm(self, estimate: Array, reliability: Array, received: Received) -> Array:
+        """The norm that the uplink hid: the usual one, moved towards what the reference value implies."""
+        usual: Array = np.sqrt(reliability @ self._variance)
+        if self.projections == self.values:
+            return usual
+        reference = np.maximum(received.values[:, -1], 1e-6)
+        implied = np.minimum(np.sqrt(energy(estimate)) / reference, 1)
+        # Both are weighted by the variance of their logarithm; noise in the estimate also inflates `implied`.
+        doubt = received.noise_var[:, -1] * (1 + 1 / reference**2)
+        weight = self._spread / (self._spread + doubt + 1e-30)
+        norm: Array = usual + weight * (implied - usual)
+        return norm
+
+    def _choose_components(self, coefficients: Array) -> None:
+        """Takes the strongest of the joint components and of the coefficients that were left out of them."""
+        power = np.mean(np.abs(coefficients) ** 2, axis=0)
+        self._order = np.argsort(-power).astype(np.int32)
+        joint, rest = np.split(self._order, [JOINT_ENTRIES])
+        joint_power, axes = principal_axes(coefficients.take(joint, axis=1))
+        strongest = np.argsort(-np.concatenate([joint_power, power[rest]]))[: self.components]
+        self._basis = np.ascontiguousarray(axes[:, : np.sum(strongest < len(joint))])
+
+    def _separable(self, images: Array) -> Array:
+        """[batch, row, column] with each axis decorrelated, as [batch, entry]."""
+        coefficients: Array = self._left @ images @ self._right
+        return coefficients.reshape(len(images), -1)
+
+    def _sent_entries(self) -> list[Array]:
+        """The coefficients that the basis mixes, and those that are components by themselves."""
+        joint, mixed = self._basis.shape
+        return np.split(self._order[: joint + self.components - mixed], [joint])
+
+    def _coefficients(self, images: Array) -> Array:
+        """The components: [batch, component], complex64."""
+        separable = self._separable(images)
+        joint, single = (separable.take(entries, axis=1) for entries in self._sent_entries())
+        return np.concatenate([joint @ self._basis, single], axis=1)
+
+    def _project(self, images: Array) -> Array:
+        return self._coefficients(images).view(np.float32)[:, : self.projections]
+
+    def _expand(self, values: Array) -> Array:
+        """The adjoint of `_project`."""
+        components = np.pad(values.astype(np.float32), ((0, 0), (0, self.projections % 2))).view(np.complex64)
+        (joint, single), mixed = self._sent_entries(), self._basis.shape[1]
+        coefficients = np.zeros((len(values), self.entries), np.complex64)
+        coefficients[:, joint] = components[:, :mixed] @ self._basis.conj().T
+        coefficients[:, single] = components[:, mixed:]
+        images: Array = (
+            self._left.conj().T @ coefficients.reshape(-1, *self.domain.shape) @ self._right.conj().T
+        )
+        return images

@@ -1,0 +1,63 @@
+"""Small channels with known statistics, and a codec's error on them."""
+
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+
+from feedback.arrays import energy, unit_norm
+from feedback.link import Link
+from feedback.messages import Received
+from linksim.channels.base import ChannelModel, ChannelSettings
+from linksim.streams import Streams
+from linksim.training import ChannelTraining
+
+
+class Drawn(ChannelModel):
+    """Channels from `sample(rng, count)`, which returns [count, *grid.shape]."""
+
+    def __init__(self, grid, sample):
+        super().__init__(ChannelSettings())
+        self._grid, self._sample = grid, sample
+
+    @property
+    def grid(self):
+        return self._grid
+
+    def draw(self, streams, block):
+        h = self._sample(streams.get("channel", block), self.block_drops).astype(np.complex64)
+        return SimpleNamespace(at=lambda time_s: h[:, None])
+
+
+def training_on(model, checkpoint=Path("unused"), minutes=None):
+    return ChannelTraining(model, checkpoint, minutes)
+
+
+def ready(codec, model):
+    codec.load(codec.fit(training_on(model)).arrays)
+    return codec
+
+
+def trained(codec_class, model, **settings):
+    return ready(codec_class(codec_class.Settings(**settings), Link(model.grid)), model)
+
+
+def unseen(model, blocks=2):
+    return np.concatenate([model.draw(Streams(1), block).at(0)[:, 0] for block in range(blocks)])
+
+
+def over_awgn(report, noise_var):
+    """noise_var: a number or [value]."""
+    values = report.values / np.sqrt(np.mean(report.values**2, axis=1, keepdims=True))
+    variance = np.ones_like(values) * np.float32(noise_var)
+    noise = np.sqrt(variance) * np.random.default_rng(7).standard_normal(values.shape, np.float32)
+    return Received(report.bits, values + noise, variance, scaled=True, lost=np.zeros(len(values), bool))
+
+
+def error_db(codec, received, h):
+    return 10 * np.log10(energy(codec.decode(received).channel - unit_norm(h)).mean())
+
+
+def nmse_db(codec, h, snr_db=None):
+    report = codec.encode(h)
+    return error_db(codec, report.intact() if snr_db is None else over_awgn(report, 10 ** (-snr_db / 10)), h)
