@@ -1,0 +1,106 @@
+"""The UE's prediction of its channel at the time of use, from its past estimates alone."""
+
+import numpy as np
+
+from feedback.arrays import Array
+from feedback.codec import Encoder
+from feedback.link import Link
+from feedback.messages import Report
+
+ORDER = 8
+"""The past estimates that a prediction combines."""
+MEMORY = 0.9
+"""What is left of the learned correlations after one report."""
+GROUPS = 64
+"""The most groups of delay taps that get a predictor of their own."""
+LOADING = 1e-5
+BAND = 0.4
+"""The Doppler shifts, in cycles per report, that the interpolation between reports is made for."""
+REACH = 3
+"""The reports on each side of the time of use that it is interpolated from."""
+
+
+class Predictor:
+    """An autoregressive model of each drop and delay tap, refitted with every estimate.
+
+    The antennas of a tap share their Doppler spectrum, so they serve as snapshots, and the model is known
+    after a few reports. A least-squares fit to noisy estimates is a Wiener filter: it needs neither the speed
+    nor the noise level.
+    """
+
+    def __init__(self, link: Link) -> None:
+        self._horizon = link.time_to_use_ms / link.period_ms
+        tones = link.grid.subcarriers
+        self._group_taps = -(-tones // GROUPS)
+        self._groups = -(-tones // self._group_taps)
+        self._seen = 0
+
+    def predict(self, h: Array) -> Array:
+        """Takes the newest estimate, [batch, subcarrier, rx, tx], and returns the prediction in that shape."""
+        from scipy import fft
+
+        taps = fft.ifft(h, self._groups * self._group_taps, axis=1).reshape(len(h), self._groups, -1)
+        self._remember(taps)
+        weights = np.zeros((*taps.shape[:2], 1, ORDER + 1), np.complex64)
+        by_age = self._weights()
+        weights[:, :, 0, (self._seen - 1 - np.arange(by_age.shape[-1])) % (ORDER + 1)] = by_age
+        ahead = (weights @ self._past).reshape(len(h), -1, *h.shape[2:])
+        predicted: Array = fft.fft(ahead, axis=1, overwrite_x=True)[:, : h.shape[1]]
+        return predicted
+
+    def _remember(self, taps: Array) -> None:
+        if not self._seen:
+            self._past = np.zeros((*taps.shape[:2], ORDER + 1, taps.shape[2]), np.complex64)  # a ring
+            self._gram, self._correlation = np.zeros(
+                (2, *taps.shape[:2], ORDER + 1, ORDER + 1), np.complex128
+            )
+        self._past[:, :, self._seen % (ORDER + 1)] = taps
+        newest = np.vecdot(self._past, taps[:, :, None])[
+            ..., (self._seen - np.arange(ORDER + 1)) % (ORDER + 1)
+        ]
+        self._gram[..., 1:, 1:] = self._gram[..., :-1, :-1]  # x_iᴴ x_j, with i and j the ages
+        self._gram[..., 0], self._gram[..., 0, :] = newest, newest.conj()
+        self._seen += 1
+        self._correlation *= MEMORY if self._seen > ORDER + 1 else 0
+        self._correlation += self._gram
+
+    def _weights(self) -> Array:
+        """The weight of each past estimate in the prediction, the newest first: [batch, group, age]."""
+        order = min(self._seen - 1, ORDER)
+        if not order:
+            return np.ones((*self._past.shape[:2], 1))
+        forward = self._correlation[..., : order + 1, : order + 1]
+        both = (
+            forward + forward[..., ::-1, ::-1].conj()
+        )  # run backwards, a stationary process is its conjugate
+        loading = (LOADING * both[..., :1, :1].real + 1e-30) * np.eye(order)
+        model = np.linalg.solve(both[..., 1:, 1:] + loading, both[..., 1:, :1])[..., 0]
+        steps = np.arange(max(int(self._horizon) - REACH + 1, 1 - order), int(self._horizon) + REACH + 1)
+        kernel = np.sinc(2 * BAND * (steps[:, None] - steps)) + 1e-6 * np.eye(len(steps))
+        share = dict(
+            zip(steps, np.linalg.solve(kernel, np.sinc(2 * BAND * (steps - self._horizon))), strict=True)
+        )
+        # Horner's scheme on the model's companion matrix gives Σ share · x(step) in the known estimates.
+        weights = np.zeros_like(model)
+        for step in range(steps[-1], 0, -1):
+            weights[..., 0] += share.get(step, 0)
+            newest = weights[..., :1] * model
+            newest[..., :-1] += weights[..., 1:]
+            weights = newest
+        return weights + [share.get(-age, 0) for age in range(order)]
+
+
+class PredictingEncoder:
+    """Hands an encoder the predicted channel in place of the estimate."""
+
+    def __init__(self, encoder: Encoder, link: Link) -> None:
+        self._encoder, self._predictor = encoder, Predictor(link)
+
+    def encode(self, h: Array) -> Report:
+        return self._encoder.encode(self._predictor.predict(h))
+
+
+def prediction_macc(link: Link) -> int:
+    """Real multiply-accumulates of one prediction: two FFTs, the correlations, the fits and the sum."""
+    tones = link.grid.subcarriers
+    return 4 * (link.grid.entries * (tones.bit_length() + 2 * ORDER + 1) + min(tones, GROUPS) * ORDER**3 // 3)
