@@ -54,13 +54,16 @@ def _fit(format: ReportFormat, settings: UplinkSettings) -> Layout:
         bit_uses = min(wanted, budget - value_uses)
 
     order = _lowest_order(bits, bit_uses) if bits else QPSK
-    if order is None and fixed is not None:
+    if order is None:
+        needed = _fewest_uses(bits, QAM64, MAX_CODE_RATE, at_least=max(bit_uses, 1))
+        if fixed is None:
+            raise InputError(f"even in 64-QAM at rate 3/4, {_refusal(format, settings, needed)}")
         raise InputError(
-            f"{bits} bits do not fit in the {fixed} channel uses that the codec gives them: 64-QAM at rate "
-            f"3/4 needs {_fewest_uses(bits, QAM64, MAX_CODE_RATE)}; give the bits more uses, or send fewer"
+            f"{bits} bits need {needed} channel uses even in 64-QAM at rate 3/4, but the codec gives them "
+            f"{fixed}; give the bits more uses, or send fewer"
         )
-    if order is None or (budget is not None and bit_uses + value_uses > budget):
-        raise InputError(_refusal(format, settings, fixed))
+    if budget is not None and bit_uses + value_uses > budget:
+        raise InputError(_refusal(format, settings, bit_uses))
     return Layout(bit_uses, order, value_uses if budget is None else budget - bit_uses)
 
 
@@ -78,22 +81,21 @@ def _lowest_order(bits: int, uses: int) -> int | None:
     return next((QPSK if bits <= 2 else order for order in orders), None)
 
 
-def _fewest_uses(bits: int, order: int, rate: float) -> int:
-    return next(uses for uses in count(int(bits / (order * rate))) if _carries(bits, uses, order, rate))
+def _fewest_uses(bits: int, order: int, rate: float, at_least: int = 1) -> int:
+    """A search, because more uses can bring a second block, and with it a second CRC."""
+    start = max(at_least, int(bits / (order * rate)))
+    return next(uses for uses in count(start) if _carries(bits, uses, order, rate))
 
 
-def _refusal(format: ReportFormat, settings: UplinkSettings, bit_uses: int | None) -> str:
-    needs = {}
-    if format.bits and bit_uses:
-        needs[f"{format.bits} bits"] = bit_uses
-    elif format.bits:
-        needs[f"{format.bits} bits in 64-QAM at rate 3/4"] = _fewest_uses(format.bits, QAM64, MAX_CODE_RATE)
-    if format.values:
-        needs[f"{format.values} analog values"] = -(-format.values // 2)
-    if settings.pilot_uses:
-        needs["pilots"] = settings.pilot_uses
-    total, shares = sum(needs.values()), ", ".join(f"{uses} for {what}" for what, uses in needs.items())
+def _refusal(format: ReportFormat, settings: UplinkSettings, bit_uses: int) -> str:
+    needs = {
+        f"{format.bits} bits": bit_uses,
+        f"{format.values} analog values": -(-format.values // 2),
+        "pilots": settings.pilot_uses,
+    }
+    total = sum(needs.values())
+    shares = ", ".join(f"{uses} for {what}" for what, uses in needs.items() if uses)
     return (
         f"the report needs {total} channel uses ({shares}), but uplink.channel_uses is "
-        f"{settings.channel_uses}; raise it to {total} or more, or send a shorter report"
+        f"{settings.channel_uses}; raise it to {total}, or send a shorter report"
     )

@@ -37,24 +37,23 @@ class Uplink:
         return Received(bits, values, received.noise_var, received.scaled, lost)
 
     def _transmit(self, report: Report, draws: Draws) -> Received:
-        split, order = self.layout.bit_uses, self.layout.bits_per_symbol
-        sent = np.empty((len(report.bits), self.layout.uses), np.complex64)
+        order, split = self.layout.bits_per_symbol, self.layout.bit_uses
+        for_bits, for_values = slice(split), slice(split, None)
+        sent = np.zeros((len(report.bits), self.layout.uses), np.complex64)
         if self.format.bits:
-            sent[:, :split] = qam.modulate(self._code.encode(report.bits) ^ self._scrambling, order)
+            sent[:, for_bits] = qam.modulate(self._code.encode(report.bits) ^ self._scrambling, order)
         if self.format.values:
-            sent[:, split:] = analog.modulate(report.values, self.layout.value_uses)
+            sent[:, for_values] = analog.modulate(report.values, self.layout.value_uses)
 
-        symbols, symbol_var = self._radio(sent, draws)
+        equalised = self._radio(sent, draws)
 
         bits, passed = np.empty((len(sent), 0), np.uint8), np.ones(len(sent), bool)
         values = noise_var = np.empty((len(sent), 0), np.float32)
         if self.format.bits:
-            llr = qam.demodulate(symbols[:, :split], symbol_var[:, :split], order)
+            llr = qam.demodulate(equalised.symbols[:, for_bits], equalised.noise_var[:, for_bits], order)
             bits, passed = self._code.decode(llr * (1 - 2 * self._scrambling.astype(np.float32)))
         if self.format.values:
-            values, noise_var = analog.demodulate(
-                symbols[:, split:], symbol_var[:, split:], self.format.values
-            )
+            values, noise_var = analog.demodulate(equalised.part(for_values), self.format.values)
         return Received(bits, values, noise_var, scaled=True, lost=~passed)
 
     def _check(self, report: Report) -> None:
@@ -62,7 +61,7 @@ class Uplink:
         size = report.bits.shape[1:], report.values.shape[1:]
         if size != ((self.format.bits,), (self.format.values,)):
             raise InputError(
-                f"the codec sent bits of shape {report.bits.shape} and values of shape {report.values.shape}, "
+                f"the codec sent {report.bits.shape} bits and {report.values.shape} values, "
                 f"but its format says [batch, {self.format.bits}] and [batch, {self.format.values}]; "
                 "make the two agree"
             )
@@ -73,11 +72,9 @@ class Uplink:
 
     @cached_property
     def _radio(self) -> Awgn | Fading:
-        return (
-            Fading(self.settings, self.layout.uses)
-            if self.settings.model == "fading"
-            else Awgn(self.settings)
-        )
+        if self.settings.model == "fading":
+            return Fading(self.settings, self.layout.uses)
+        return Awgn(self.settings)
 
     @cached_property
     def _code(self) -> UciCode:
@@ -85,5 +82,5 @@ class Uplink:
 
     @cached_property
     def _scrambling(self) -> Array:
-        """A fixed random sequence. Without it, a payload of zeros would send QAM's weakest point throughout."""
+        """A fixed random sequence. Without it, a payload of zeros would send only QAM's weakest point."""
         return np.random.default_rng(0).integers(0, 2, self._code.coded_bits, np.uint8)

@@ -73,18 +73,18 @@ def _decode_blocks(llr: Array, nodes: Array, syndromes: Array, lanes: int) -> tu
 
             bits = 0
             for lane in range(lanes):
-                cost_of_zero = cost_of_one = np.float32(0)
+                # The node's code bits are all 0 or all 1. Each choice pays for the LLRs against it.
+                against_zero = against_one = doubt = np.float32(0)
                 for i in range(1 << level, 2 << level):
                     value = llrs[np.uint64(i * lanes + lane)]
-                    cost_of_zero += max(-value, np.float32(0)) + _soften(abs(value))
-                    cost_of_one += max(value, np.float32(0)) + _soften(abs(value))
-                if kind == _FREE:
-                    one = cost_of_one < cost_of_zero
-                else:
-                    one = (failing[lane] & syndromes[end - 1]) != 0
-                bits |= one << lane
-                flipped[lane] = metrics[lane] + (cost_of_zero if one else cost_of_one)
-                metrics[lane] += cost_of_one if one else cost_of_zero
+                    against_zero += max(-value, np.float32(0))
+                    against_one += max(value, np.float32(0))
+                    doubt += _soften(abs(value))
+                required = (failing[lane] & syndromes[end - 1]) != 0  # false where frozen
+                one = against_one < against_zero if kind == _FREE else required
+                bits |= int(one) << lane
+                flipped[lane] = metrics[lane] + doubt + (against_zero if one else against_one)
+                metrics[lane] = metrics[lane] + doubt + (against_one if one else against_zero)
 
             if kind == _FREE and lanes > 1:
                 bits = _fork(metrics, flipped, origins, failing, sums, start, bits)

@@ -47,4 +47,5 @@ def _levels(order: int) -> Array:
     levels = np.zeros(len(labels))
     for bit in reversed(range(bits)):
         levels = (1 - 2 * (labels >> bit & 1)) * (2 ** (bits - 1 - bit) - levels)
-    return (levels / np.sqrt(2 * np.mean(levels**2))).astype(np.float32)
+    levels /= np.sqrt(2 * np.mean(levels**2))
+    return levels.astype(np.float32)

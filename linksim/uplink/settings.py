@@ -14,7 +14,7 @@ class UplinkSettings(Settings):
     """`ideal` changes nothing, `awgn` adds noise, and `fading` adds fading, pilots and BS antennas too."""
     snr_db: float = Field(10, ge=-100, le=200)
     """Feedback SNR: the mean received energy per complex channel use and BS antenna, over N0."""
-    channel_uses: int | None = Field(None, ge=1, le=1_000_000)
+    channel_uses: int | None = Field(None, ge=1, le=100_000)
     """The uses that every report spends, pilots included. Without it, each takes what it needs."""
     loss: float = Field(0, ge=0, le=1)
     """The probability that a report is erased, under any model. All schemes lose the same reports."""
