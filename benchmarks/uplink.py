@@ -12,15 +12,18 @@ from linksim.uplink.uci import UciCode
 
 BITS, USES = 111, 128
 
-# Sionna's speed peaks at the larger size of each pair.
-BATCH_SIZES_AT_SNR_DB = {0: (200, 2000), 2: (1000, 4000)}
+# Sionna gets the better of two batch sizes.
+BATCH_SIZES_AT_SNR_DB = {0: (300, 1500), 2: (4000, 8000)}
 
 
 def races() -> Iterator[Race]:
+    import tensorflow as tf
     from sionna.phy.fec.polar import Polar5GDecoder, Polar5GEncoder
 
     code, rng = UciCode(BITS, 2 * USES), np.random.default_rng(1)
-    hybrid = Polar5GDecoder(Polar5GEncoder(BITS, 2 * USES), "hybSCL", list_size=8)
+    decoder = Polar5GDecoder(Polar5GEncoder(BITS, 2 * USES), "hybSCL", list_size=8)
+    # Its list stage calls back into NumPy, which rules out XLA.
+    hybrid = tf.function(decoder, input_signature=[tf.TensorSpec([None, 2 * USES])])
     for snr_db, sizes in BATCH_SIZES_AT_SNR_DB.items():
         blocks, noise_var = max(sizes), 10 ** (-snr_db / 10)
         payload = rng.integers(0, 2, (blocks, BITS), np.uint8)
