@@ -6,7 +6,8 @@ import numpy as np
 
 from feedback.arrays import Array
 from feedback.link import Panel
-from linksim.channels.synthesis import phasor, progression
+from feedback.phasors import phasor
+from linksim.channels.synthesis import progression
 
 BEAMWIDTH_RAD = float(np.radians(65))
 FRONT_TO_BACK_DB = 30
@@ -29,7 +30,7 @@ class Antennas:
         """The response towards directions given in radians, [..., ray], float32.
 
         orientation: [..., 3], the panel's bearing, downtilt and slant in radians.
-        Returns the field, [..., polarisation, θ/φ, ray], and the phase at each position, [..., position, ray].
+        Returns the field, [..., polarisation, θ/φ, ray], and the positions' phases, [..., position, ray].
         """
         bearing, tilt, slant = np.moveaxis(orientation.astype(np.float32)[..., None], -2, 0)
         cos_tilt, sin_tilt, cos_slant, sin_slant = np.cos(tilt), np.sin(tilt), np.cos(slant), np.sin(slant)

@@ -7,11 +7,12 @@ from pydantic import Field, model_validator
 
 from feedback.arrays import Array
 from feedback.link import Grid, Panel
+from feedback.phasors import phasor
 from feedback.settings import AnyCase, InputError
 from linksim.channels.base import ChannelModel, ChannelSettings, Trajectory
 from linksim.channels.cost2100_tables import ENVIRONMENTS
 from linksim.channels.cost2100_walk import Walk
-from linksim.channels.synthesis import Tones, phasor, progression
+from linksim.channels.synthesis import Tones, progression
 from linksim.streams import Streams
 
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from feedback.arrays import Array
+from feedback.phasors import phasor
 from linksim.channels.cost2100_clusters import LocalClusters, far_clusters
 from linksim.channels.cost2100_tables import LIGHT_M_PER_S, Environment
-from linksim.channels.synthesis import phasor
 
 EXTRA_REGIONS_PER_CLUSTER = 4
 """Indoors a cluster has 1 + Poisson(4) visibility regions."""

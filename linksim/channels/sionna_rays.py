@@ -8,12 +8,14 @@ from functools import lru_cache
 import numpy as np
 
 from feedback.arrays import Array, Tensor
-from linksim.channels.synthesis import LIGHT_M_PER_S, phasor
+from feedback.networks.quiet import import_tensorflow
+from feedback.phasors import phasor
+from linksim.channels.synthesis import LIGHT_M_PER_S
 from linksim.channels.tr38901 import RAYS_PER_CLUSTER, Rays, direct, scattered
 
-import tensorflow as tf
-from sionna.phy import config
-from sionna.phy.channel import gen_single_sector_topology, tr38901
+tf = import_tensorflow()
+from sionna.phy import config  # noqa: E402
+from sionna.phy.channel import gen_single_sector_topology, tr38901  # noqa: E402
 
 # Table 7.5-5: the sub-cluster of each ray of the two strongest clusters, and their delays over c_DS.
 SUB_CLUSTER = np.array([0] * 8 + [1] * 4 + [2] * 4 + [1] * 2 + [0] * 2)

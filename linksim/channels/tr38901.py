@@ -9,10 +9,11 @@ from pydantic import Field
 
 from feedback.arrays import Array, energy
 from feedback.link import Grid, Panel
+from feedback.phasors import phasor
 from feedback.settings import AnyCase
 from linksim.channels.antennas import Antennas
 from linksim.channels.base import ChannelModel, ChannelSettings
-from linksim.channels.synthesis import LIGHT_M_PER_S, Paths, Tones, phasor
+from linksim.channels.synthesis import LIGHT_M_PER_S, Paths, Tones
 from linksim.streams import Streams
 
 RAYS_PER_CLUSTER = 20
