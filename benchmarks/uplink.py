@@ -12,8 +12,8 @@ from linksim.uplink.uci import UciCode
 
 BITS, USES = 111, 128
 
-# Sionna gets the better of two batch sizes.
-BATCH_SIZES_AT_SNR_DB = {0: (300, 1500), 2: (4000, 8000)}
+# Sionna gets the best of these. Larger batches are no faster.
+BATCH_SIZES_AT_SNR_DB = {0: (1500,), 2: (1500, 4000)}
 
 
 def races() -> Iterator[Race]:
@@ -23,7 +23,7 @@ def races() -> Iterator[Race]:
     code, rng = UciCode(BITS, 2 * USES), np.random.default_rng(1)
     decoder = Polar5GDecoder(Polar5GEncoder(BITS, 2 * USES), "hybSCL", list_size=8)
     # Its list stage calls back into NumPy, which rules out XLA.
-    hybrid = tf.function(decoder, input_signature=[tf.TensorSpec([None, 2 * USES])])
+    hybrid = tf.function(decoder)
     for snr_db, sizes in BATCH_SIZES_AT_SNR_DB.items():
         blocks, noise_var = max(sizes), 10 ** (-snr_db / 10)
         payload = rng.integers(0, 2, (blocks, BITS), np.uint8)
