@@ -9,6 +9,9 @@ from feedback.settings import InputError
 from linksim.channels.tr38901 import Rays, Tr38901, Tr38901Settings
 from linksim.streams import Streams
 
+USERS_PER_CALL = 1024
+"""A call of Sionna's takes long however few users it draws, so one call serves several blocks."""
+
 
 class CellularSettings(Tr38901Settings):
     """The site and its users."""
@@ -67,11 +70,14 @@ class Cellular(Tr38901):
     settings: CellularSettings
 
     def rays(self, streams: Streams, block: int) -> Rays:
-        from linksim.channels.sionna_rays import EAGER_BLOCKS, Site, draw_clusters, in_taps
+        from linksim.channels.sionna_rays import Clusters, Site, draw_clusters, in_taps
 
         s, rng, drops = self.settings, streams.get("channel", block), self.block_drops
         site = Site(self.SCENARIO, s.carrier_ghz, s.site_distance_m, s.MIN_DISTANCE_M, s.indoor_share)
-        clusters = draw_clusters(site, drops, s.users, int(rng.integers(2**63)), block >= EAGER_BLOCKS)
+        blocks = max(1, USERS_PER_CALL // (drops * s.users))
+        call, part = divmod(block, blocks)
+        drawn = draw_clusters(site, blocks * drops, s.users, int(streams.get("rays", call).integers(2**63)))
+        clusters = Clusters(*(field[part * drops : (part + 1) * drops].copy() for field in drawn))
         if s.downtilt_deg is not None:
             clusters.bs_orientation[..., 1] = np.radians(s.downtilt_deg)
         turns = rng.random((drops, s.users, 2, 2, *clusters.xpr.shape[2:]), np.float32)

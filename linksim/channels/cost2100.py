@@ -23,7 +23,7 @@ class Cost2100Settings(ChannelSettings):
     environment: Annotated[Literal["indoor", "semi-urban-los", "semi-urban-nlos"], AnyCase] = "indoor"
     """A hall at 5.3 GHz with users in a 20 m square, or a town at 300 MHz with users in a 400 m square."""
     tx: int = Field(32, ge=1, le=1024)
-    """BS antennas, half a wavelength apart."""
+    """BS antennas, half a wavelength apart along the y axis."""
     subcarriers: int = Field(1024, ge=1, le=8192)
     """Tones."""
     bandwidth_mhz: float = Field(20.0, gt=0, le=400)
@@ -44,10 +44,11 @@ class Cost2100Settings(ChannelSettings):
     @model_validator(mode="after")
     def _suit_the_environment(self) -> Self:
         env = ENVIRONMENTS[self.environment]
-        for key in ("min_distance_m", "min_coordinate_m"):
-            if getattr(self, key) >= env.user_square_m / 2:
+        # Beyond these shares of the square's side, too little room is left to find a far cluster in.
+        for key, share in (("min_distance_m", 1 / 2), ("min_coordinate_m", 3 / 8)):
+            if getattr(self, key) > share * env.user_square_m:
                 raise InputError(
-                    f"{key} must be under {env.user_square_m / 2:g}: "
+                    f"{key} must be at most {share * env.user_square_m:g}: "
                     f"{self.environment} users are in a {env.user_square_m:g} m square around the BS"
                 )
         for key in ("k_factor_db", "k_factor_std_db"):
@@ -105,8 +106,10 @@ class _Synthesis:
 
     def at(self, time_s: float) -> Array:
         s, travelled_m = self._settings, self._settings.speed_kmh / 3.6 * time_s
-        row, amplitude, delay_s, sine = self._walk.paths(travelled_m) if travelled_m else self._first
+        row, amplitude, delay_s, direction = self._walk.paths(travelled_m) if travelled_m else self._first
         gain = amplitude * self._scale[row] * phasor(-ENVIRONMENTS[s.environment].carrier_hz * delay_s)
         tones = Tones(s.subcarriers, s.bandwidth_mhz * 1e6 / s.subcarriers)
-        h = tones.sum_paths(progression(gain[None], -sine / 2, s.tx), delay_s, row, len(self._scale))
+        h = tones.sum_paths(
+            progression(gain[None], -direction.imag / 2, s.tx), delay_s, row, len(self._scale)
+        )
         return h.reshape(-1, s.users, s.subcarriers, 1, s.tx)

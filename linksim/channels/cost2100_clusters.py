@@ -18,8 +18,8 @@ class Scatterers(NamedTuple):
     """The components of some clusters. Each field is [cluster, component]."""
 
     weight: Array
-    sine: Array
-    """The departure direction's component along the BS's array."""
+    direction: Array
+    """The unit vector in which the path leaves the BS, projected on the ground."""
     lead_m: Array
     """The length of the way from the BS to the last scatterer."""
     ground: Array
@@ -36,7 +36,7 @@ class Scatterers(NamedTuple):
 def single_bounce(weight: Array, ground: Array, height_m: Array) -> Scatterers:
     """Scatterers that the BS, at the origin, and the UE both see."""
     distance_m = np.hypot(np.abs(ground), height_m)
-    return Scatterers(weight, ground.imag / distance_m, distance_m, ground, height_m)
+    return Scatterers(weight, ground / distance_m, distance_m, ground, height_m)
 
 
 def _shapes(env: Environment, rng: np.random.Generator, count: int) -> tuple[Array, Array, Array]:

@@ -25,7 +25,7 @@ class PathList(NamedTuple):
     amplitude: Array
     """Without the carrier's phase and the free-space loss."""
     delay_s: Array
-    sine: Array
+    direction: Array
 
 
 def _drop(env: Environment, rng: np.random.Generator, users: int, place: Placement) -> tuple[Array, ...]:
@@ -67,7 +67,7 @@ class Walk:
         """k_factor: [drop], the power of the direct path over that of all the others."""
         self._env, self._rng, drops = env, rng, len(k_factor)
         columns = list(zip(*(_drop(env, rng, users, place) for _ in range(drops)), strict=True))
-        self._start, self._heading, user, cluster, anchor, self._region = map(np.concatenate, columns)
+        self.start, self.heading, user, cluster, anchor, self._region = map(np.concatenate, columns)
         drop = np.repeat(np.arange(drops), [len(part) for part in columns[2]])
         self._number_clusters(drop * users + user, drop * (cluster.max() + 1) + cluster, anchor)
 
@@ -75,7 +75,7 @@ class Walk:
         self._k_factor = k_factor[self._drop_of_row]
         x, y = rng.uniform(0, env.los_range_m - env.los_radius_m, (2, drops))
         self._los_centre = (x + 1j * y)[self._drop_of_row]
-        self._around_ue = LocalClusters(env, rng, self._start, self._heading)
+        self._around_ue = LocalClusters(env, rng, self.start, self.heading)
         around_bs = LocalClusters(env, rng, np.zeros(drops), np.ones(drops)).after(0)
         self._around_bs = [around_bs.take(self._drop_of_row)] if env.indoor else []
         self._drawn_to_m = 0.0
@@ -102,7 +102,7 @@ class Walk:
 
     def paths(self, travelled_m: float) -> PathList:
         """The paths once every user has gone that far, which must not be less than before."""
-        env, place = self._env, self._start + travelled_m * self._heading
+        env, place = self._env, self.start + travelled_m * self.heading
         rows, direct_m = np.arange(len(place)), np.abs(place)
         self._draw_ahead(travelled_m)
         nearest_m = np.minimum.reduceat(np.abs(self._region - travelled_m), self._groups)
@@ -118,13 +118,13 @@ class Walk:
 
         every = far.join(self._around_ue.after(travelled_m), *self._around_bs)
         row = np.concatenate([row, rows, *[rows for _ in self._around_bs]]).repeat(env.components)
-        weight, sine, lead_m, ground, height_m = (field.ravel() for field in every)
+        weight, direction, lead_m, ground, height_m = (field.ravel() for field in every)
         length_m = lead_m + np.hypot(np.abs(ground - place[row]), height_m)
 
         los = (np.abs(place - self._los_centre) < env.los_radius_m) & (direct_m <= env.los_range_m)
         los_weight = np.sqrt(self._k_factor * np.bincount(row, np.abs(weight) ** 2))
-        scattered = (row, weight, length_m / LIGHT_M_PER_S, sine)
-        direct = (rows, los_weight, direct_m / LIGHT_M_PER_S, place.imag / direct_m)
+        scattered = (row, weight, length_m / LIGHT_M_PER_S, direction)
+        direct = (rows, los_weight, direct_m / LIGHT_M_PER_S, place / direct_m)
         fields = [np.append(many, one[los]) for many, one in zip(scattered, direct, strict=True)]
         order = np.argsort(fields[0], kind="stable")
         return PathList(*(field[order] for field in fields))

@@ -1,9 +1,9 @@
 """Sionna's geometry, large-scale parameters and rays (TR 38.901, clause 7.5, steps 1 to 9), put into taps."""
 
 import threading
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,10 +21,6 @@ from sionna.phy.channel import gen_single_sector_topology, tr38901  # noqa: E402
 SUB_CLUSTER = np.array([0] * 8 + [1] * 4 + [2] * 4 + [1] * 2 + [0] * 2)
 SUB_CLUSTER_DELAYS = np.array([0, 1.28, 2.56])
 
-EAGER_BLOCKS = 64
-"""Tracing Sionna's code makes it several times faster, but costs as much as this many blocks. The choice goes
-by a block's number, since the two ways round differently."""
-
 _SEED_LOCK = threading.Lock()  # Sionna has one generator for the whole process
 
 
@@ -37,8 +33,7 @@ class Site:
     indoor_share: float
 
 
-@dataclass(frozen=True)
-class Clusters:
+class Clusters(NamedTuple):
     """Sionna's draws. Each field starts with [drop, user]; the orientations' second axis may be 1."""
 
     angles: Array
@@ -58,6 +53,7 @@ class Clusters:
     ue_orientation: Array
 
 
+@lru_cache(maxsize=2)
 def _scenario(site: Site) -> Tensor:
     carrier_hz = site.carrier_ghz * 1e9
     antenna = tr38901.Antenna("single", "V", "omni", carrier_hz, "single")  # rays do not depend on it
@@ -67,12 +63,11 @@ def _scenario(site: Site) -> Tensor:
     return {"uma": tr38901.UMaScenario, "umi": tr38901.UMiScenario}[site.scenario](carrier_hz, "low", **ends)
 
 
-@lru_cache(maxsize=4)
-def _sampler(site: Site, drops: int, users: int, traced: bool) -> Callable[[], dict[str, Tensor]]:
-    scenario = _scenario(site)
-    large_scale, small_scale = tr38901.LSPGenerator(scenario), tr38901.RaysGenerator(scenario)
-
-    def sample() -> dict[str, Tensor]:
+@lru_cache(maxsize=2)
+def draw_clusters(site: Site, drops: int, users: int, seed: int) -> Clusters:
+    """Reseeds Sionna and draws. The result is shared, so it must not be changed."""
+    with _SEED_LOCK, tf.device("CPU"):  # a GPU would draw other numbers, and no sooner
+        config.seed = seed
         topology = gen_single_sector_topology(
             drops,
             users,
@@ -82,37 +77,29 @@ def _sampler(site: Site, drops: int, users: int, traced: bool) -> Callable[[], d
             indoor_probability=site.indoor_share,
             precision="single",
         )
+        scenario = _scenario(site)
         scenario.set_topology(*topology)
+        large_scale, small_scale = tr38901.LSPGenerator(scenario), tr38901.RaysGenerator(scenario)
         large_scale.topology_updated_callback()
         small_scale.topology_updated_callback()
         lsp = large_scale()
         rays = small_scale(lsp)
         los_deg = [scenario.los_aod, scenario.los_zod, scenario.los_aoa, scenario.los_zoa]
         by_bs = {
-            "angles": tf.stack([rays.aod, rays.zod, rays.aoa, rays.zoa], 3),
+            "angles": np.stack([rays.aod, rays.zod, rays.aoa, rays.zoa], 3),
             "xpr": rays.xpr,
             "power": rays.powers,
             "delay_s": rays.delays,
             "cluster_spread_s": scenario.get_param("cDS") * 1e-9,
-            "k_factor": tf.where(scenario.los, lsp.k_factor, 0.0),
-            "los_angles": tf.stack(los_deg, 3) * (np.pi / 180),
+            "k_factor": np.where(scenario.los, lsp.k_factor, 0),
+            "los_angles": np.radians(np.stack(los_deg, 3)),
             "distance_m": scenario.distance_3d,
         }
-        orientations = {
-            "bs_orientation": scenario.bs_orientations,
-            "ue_orientation": scenario.ut_orientations,
-        }
-        return {name: value[:, 0] for name, value in by_bs.items()} | orientations
-
-    return tf.function(sample) if traced else sample
-
-
-def draw_clusters(site: Site, drops: int, users: int, seed: int, traced: bool = False) -> Clusters:
-    """One block, after reseeding Sionna."""
-    with _SEED_LOCK, tf.device("CPU"):  # a GPU would draw other numbers, and no sooner
-        config.seed = seed
-        drawn = _sampler(site, drops, users, traced)()
-    return Clusters(**{name: value.numpy() for name, value in drawn.items()})
+        return Clusters(
+            **{name: np.asarray(value)[:, 0] for name, value in by_bs.items()},
+            bs_orientation=scenario.bs_orientations.numpy(),
+            ue_orientation=scenario.ut_orientations.numpy(),
+        )
 
 
 def in_taps(clusters: Clusters, turns: Array, heading: Array, carrier_hz: float) -> Rays:

@@ -10,6 +10,8 @@ from feedback.arrays import Array
 from feedback.phasors import phasor
 
 LIGHT_M_PER_S = 299_792_458.0
+DIRECT_PATHS = 128
+"""With more paths and tones than this, an FFT is faster than a product over the paths."""
 
 
 def progression(first: Array, step_turns: Array, count: int) -> Array:
@@ -45,6 +47,10 @@ class Tones:
 
         gain: [antenna, path]. delay_s: [path]. row: [path], ascending, the channel that a path belongs to.
         """
+        if len(row) > DIRECT_PATHS * rows and self.count > DIRECT_PATHS:
+            from linksim.channels.gridding import sum_by_fft
+
+            return sum_by_fft(gain, self.spacing_hz * delay_s.astype(np.float64), row, rows, self.count)
         h = np.empty((rows, self.count, len(gain)), np.complex64)
         for out, (start, stop) in zip(h, pairwise(np.searchsorted(row, np.arange(rows + 1))), strict=True):
             np.matmul(self.response(delay_s[start:stop]), gain[:, start:stop].T, out=out)

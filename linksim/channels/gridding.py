@@ -1,0 +1,41 @@
+"""Sums hundreds of paths with one FFT: a non-uniform FFT (Barnett, Magland and af Klinteberg, 2019)."""
+
+from itertools import pairwise
+
+import numpy as np
+from scipy import fft, sparse
+
+from feedback.arrays import Array
+
+WIDTH = 7
+"""The grid points that a path is spread over. Each one buys a digit, so this is single precision."""
+
+
+def _kernel(offset: Array) -> Array:
+    """The exponential of a semicircle, at offsets in grid points."""
+    kernel: Array = np.exp(2.3 * WIDTH * (np.sqrt(np.maximum(1 - (2 / WIDTH * offset) ** 2, 0)) - 1))
+    return kernel
+
+
+def sum_by_fft(gain: Array, turns: Array, row: Array, rows: int, tones: int) -> Array:
+    """`Tones.sum_paths`, with each path's delay given as its `turns` from one tone to the next.
+
+    Each path is smeared over a delay grid twice as fine as the tones need; the smear's spectrum is divided out.
+    """
+    size, tone = fft.next_fast_len(2 * tones), np.arange(tones) - tones // 2
+    position = turns[:, None] * size
+    point = np.ceil(position - WIDTH / 2).astype(np.int64) + np.arange(WIDTH)
+    weight, point = _kernel((point - position).astype(np.float32)), point % size
+    nodes, shares = np.polynomial.legendre.leggauss(4 * WIDTH)
+    offset = nodes * WIDTH / 2
+    spectrum = np.cos(2 * np.pi / size * np.outer(tone, offset)) @ (shares * WIDTH / 2 * _kernel(offset))
+    correction = (1 / spectrum[:, None]).astype(np.float32)
+
+    parts = np.ascontiguousarray(gain.T, np.complex64).view(np.float32)
+    h = np.empty((rows, tones, len(gain)), np.complex64)
+    for out, (start, stop) in zip(h, pairwise(np.searchsorted(row, np.arange(rows + 1))), strict=True):
+        columns = weight[start:stop].ravel(), point[start:stop].ravel(), np.arange(stop - start + 1) * WIDTH
+        taps = sparse.csc_array(columns, (size, stop - start)) @ parts[start:stop]
+        response = fft.fft(taps.view(np.complex64), axis=0, overwrite_x=True)
+        np.multiply(response.view(np.float32)[tone], correction, out=out.view(np.float32))
+    return h
