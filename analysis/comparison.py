@@ -1,10 +1,9 @@
 """Compares the schemes of one or more result folders with a baseline."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +11,11 @@ import pandas as pd
 
 from analysis import matching
 from analysis.differences import FIELDS, difference
+from analysis.joining import fixed_settings, folder_names, joined
 from analysis.points import require_column
-from analysis.quantities import FEEDBACK_SNR, OVERHEADS, in_sentence, quantity, value_identity, value_text
+from analysis.quantities import FEEDBACK_SNR, OVERHEADS, in_sentence, quantity, value_text
 from analysis.results import REFERENCES, Results, ResultsError, load
-from analysis.tables import half_widths, label_cells
+from analysis.tables import applies, half_widths, label_cells
 
 _USUAL_BASELINES = ("etype2", "type1", "fista-net")
 """Codecs, in order of preference: the standard, then the paper's rival."""
@@ -30,7 +30,7 @@ class Comparison:
     """What a scheme must match in `needs`."""
     swept: list[str]
     differences: pd.DataFrame
-    """One row per point, scheme and precoder: `paired`, and each estimate less the baseline's, with `_lo` and `_hi`."""
+    """Per point, scheme and precoder: `paired`, and each estimate less the baseline's, with its interval."""
     needs: pd.DataFrame
     """One row per baseline's point, scheme, precoder and `resource`: the amount `needed` to reach `target`.
 
@@ -53,33 +53,30 @@ class Comparison:
         table = self.differences
         cells = label_cells(table, self.swept)
         for column in FIELDS:
-            repeats_nmse = column == "nmse_domain_db" and table[column].round(2).equals(
-                table["nmse_db"].round(2)
-            )
-            if table[column].notna().any() and not repeats_nmse:
-                known, pairs = quantity(column), zip(table[column], half_widths(table, column), strict=True)
-                cells[f"Δ {known.header}"] = [known.text(value, error, "+") for value, error in pairs]
+            if applies(table, column):
+                errors = half_widths(table, column)
+                known = quantity(column).resolving(errors[errors > 0].median())
+                cells[f"Δ {known.header}"] = list(map(partial(known.text, sign="+"), table[column], errors))
         if not table["paired"].all():
             cells["Paired"] = ["yes" if paired else "no" for paired in table["paired"]]
         return pd.DataFrame(cells)
 
     def _needs_text(self) -> pd.DataFrame:
-        labels = label_cells(self.needs, self.swept)
-        lines: dict[tuple[str, ...], dict[str, str]] = {}
-        for label, need in zip(
-            zip(*labels.values(), strict=True), self.needs.to_dict("records"), strict=True
-        ):
+        """One line per point and scheme, with a column for each resource."""
+        metric = quantity(self.metric)
+        labels = pd.DataFrame(label_cells(self.needs, self.swept))
+        lines: dict[tuple[str, ...], dict[Any, str]] = {}
+        for label, need in zip(labels.to_dict("records"), self.needs.to_dict("records"), strict=True):
             resource = quantity(need["resource"])
-            line = lines.setdefault(label, dict(zip(labels, label, strict=True)))
-            line[f"Target {in_sentence(quantity(self.metric).header)}"] = quantity(self.metric).text(
-                need["target"]
-            )
+            line = lines.setdefault(tuple(label.values()), label)
+            line[f"Target {in_sentence(metric.header)}"] = metric.text(need["target"])
             line[f"Needed {in_sentence(resource.header)}"] = {
                 "interpolated": resource.text(need["needed"]),
                 "always": f"≤ {resource.text(need['least_run'])}",
                 "never": f"not by {resource.text(need['most_run'])}",
             }[need["outcome"]]
-        return pd.DataFrame(list(lines.values())).fillna("")
+        text = pd.DataFrame(list(lines.values())).fillna("")
+        return text.loc[:, (text != "").any()]
 
 
 def compare(
@@ -96,7 +93,7 @@ def compare(
         raise ResultsError("nothing to compare; give at least one result folder")
     runs = [load(folder) for folder in {Path(f).resolve(): f for f in folders}.values()]
     keys = list(dict.fromkeys(key for run in runs for key in run.swept))
-    table = _joined(runs, keys)
+    table = joined(runs, keys)
     baseline = _baseline(table, runs, baseline)
     reference = table[table["scheme"] == baseline]
     require_column(reference[[c for c in FIELDS if c in table]], metric)
@@ -106,56 +103,15 @@ def compare(
     differences = pd.DataFrame(
         _differences(runs, others, reference, keys), columns=["scheme", "precoder", *keys, "paired", *columns]
     )
-    found = [
+    found: list[dict[str, Any]] = [
         {"scheme": scheme} | need
         for scheme, rows in table[~table["_name"].isin(REFERENCES)].groupby("scheme", sort=False)
         for need in matching.needs(rows, reference, keys, runs[rows["_run"].iloc[0]].swept, metric)
     ]
+    found.sort(key=lambda need: need["point"])
     needs = pd.DataFrame(found, columns=["scheme", "precoder", *keys, *matching.COLUMNS])
-    needs = reference[["precoder", *keys]].merge(needs)[
-        needs.columns
-    ]  # in the order of the baseline's points
     notes = list(_notes(runs, others, reference, differences, needs))
     return Comparison(baseline, metric, keys, differences, needs, notes)
-
-
-def _folder_names(runs: Sequence[Results]) -> list[str]:
-    names = [run.folder.resolve().name for run in runs]
-    return names if len(set(names)) == len(names) else [str(run.folder) for run in runs]
-
-
-def _settings(scenario: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    """A scenario's values by dotted key."""
-    flat: dict[str, Any] = {}
-    for key, value in scenario.items():
-        flat |= _settings(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
-    return flat
-
-
-def _joined(runs: Sequence[Results], keys: Sequence[str]) -> pd.DataFrame:
-    """All rows, each with a value for every key, a distinct `scheme`, and its `_name`, `_run` and `_row`."""
-    spellings: dict[str, dict[float | str, Any]] = {key: {} for key in keys}
-    for run in runs:
-        for key in run.swept:
-            for value in run.table[key].unique().tolist():
-                spellings[key].setdefault(value_identity(value), value)
-    counts = Counter(name for run in runs for name in run.table["scheme"].unique())
-    tables = []
-    for index, (run, folder) in enumerate(zip(runs, _folder_names(runs), strict=True)):
-        table = run.table.assign(_name=run.table["scheme"], _run=index, _row=run.table.index)
-        table["scheme"] = [name if counts[name] == 1 else f"{name} ({folder})" for name in table["_name"]]
-        settings = _settings(run.run["scenario"])
-        for key, spelling in spellings.items():
-            if key in run.swept:
-                table[key] = table[key].map({v: spelling[value_identity(v)] for v in table[key].unique()})
-            elif (fixed := settings.get(key)) is not None:
-                table[key] = spelling.get(
-                    value_identity(fixed), value_text(fixed) if isinstance(fixed, list) else fixed
-                )
-            else:  # a run without the key, such as an ideal uplink's without an SNR, holds at all its values
-                table = table.merge(pd.DataFrame({key: list(spelling.values())}), how="cross")
-        tables.append(table)
-    return pd.concat(tables, ignore_index=True)
 
 
 def _baseline(table: pd.DataFrame, runs: Sequence[Results], wanted: str | None) -> str:
@@ -185,11 +141,7 @@ def _differences(
     baseline_run = reference["_run"].iloc[0]
     # Both sides of a pair share every swept value, so only the fixed settings can make their channels differ.
     channels = [
-        {
-            key: value
-            for key, value in _settings(run.run["scenario"]).items()
-            if key.split(".")[0] in ("seed", "users", "channel") and key not in keys
-        }
+        {k: v for k, v in fixed_settings(run).items() if k.startswith(("seed", "channel.")) and k not in keys}
         for run in runs
     ]
     with ExitStack() as stack:
@@ -216,22 +168,22 @@ def _notes(
         yield "Paired differences are taken drop by drop, on the same channels."
     if not differences["paired"].all():
         yield "Unpaired differences come from runs with another seed or channel; their intervals are Welch's."
-    home, folders = reference["_run"].iloc[0], _folder_names(runs)
-    ours = _settings(runs[home].run["scenario"])
+    home, folders = reference["_run"].iloc[0], folder_names(runs)
+    ours = fixed_settings(runs[home])
     for run, folder in zip(runs, folders, strict=True):
-        theirs = _settings(run.run["scenario"])
         changes = [
-            f"{key} = {value_text(theirs[key])} against {value_text(value)}"
-            for key, value in ours.items()
-            if theirs.get(key, value) != value and key not in differences and not key.startswith("sweep.")
+            f"{key} = {value_text(value)} against {value_text(ours[key])}"
+            for key, value in fixed_settings(run).items()
+            if ours.get(key, value) != value
         ]
         if changes:
             yield f"{folder} differs from {folders[home]}: {'; '.join(changes)}."
-    if apart := [name for name in others["scheme"].unique() if name not in set(differences["scheme"])]:
+    compared = set(differences["scheme"])
+    if apart := [name for name in others["scheme"].unique() if name not in compared]:
         yield f"No point and precoder in common with the baseline: {', '.join(apart)}."
     if len(needs):
         yield "What is needed is interpolated linearly between the points that were run, and has no interval."
     if FEEDBACK_SNR not in set(needs["resource"]):
-        yield "To see the feedback SNR that each scheme needs, sweep uplink.snr_db."
+        yield "To see the feedback SNR needed, sweep uplink.snr_db."
     if not needs["resource"].isin(OVERHEADS).any():
-        yield "To see the overhead that each scheme needs, sweep uplink.channel_uses or a scheme's ratio or bits."
+        yield "To see the overhead needed, sweep uplink.channel_uses or a scheme's ratio or bits."

@@ -34,9 +34,9 @@ def plot(
 ) -> Axes:
     """Draws column `y` against `x` for every scheme, with 95 % intervals.
 
-    `x` is a swept key, "channel_uses", "payload_bits", "precoder" or "scheme". By default it is the feedback
-    SNR, else the first swept key, else the scheme. Other keys are held at `where`, or else at the middle of
-    their sweep, with the first precoder; the title says so.
+    `x` is a swept key, "channel_uses", "payload_bits", "precoder" or "scheme". By default it is the
+    feedback SNR, else the first swept key, else the scheme. Other keys are held at `where`, or else at the
+    middle of their sweep, with the first precoder; the title says so.
     """
     table, swept = table_and_keys(source)
     x = x or main_key(table, [key for key in swept if key not in (where or {})])
@@ -113,15 +113,12 @@ def _interval(rows: pd.DataFrame, y: str) -> NDArray[np.float64]:
 def _by_scheme(ax: Axes, rows: pd.DataFrame, y: str, style: dict[str, Style]) -> None:
     """One line of the figure per scheme, with its value written at the right."""
     places = np.arange(len(rows))
-    ax.hlines(
-        places, *_interval(rows, y), colors=[style[name].colour for name in rows["scheme"]], linewidth=1
-    )
-    for place, name, value in zip(places, rows["scheme"], rows[y], strict=True):
-        mark = {"marker": "|", "markersize": 7, "markeredgewidth": 1.2} if name in REFERENCES else {}
-        ax.plot(value, place, **style[name].line | mark, label=name)
-        beside = {"xytext": (4, 0), "textcoords": "offset points", "va": "center", "fontsize": "small"}
+    low, high = _interval(rows, y)
+    ax.hlines(places, low, high, colors=[style[name].colour for name in rows["scheme"]], linewidth=1)
+    for place, (name, value) in enumerate(zip(rows["scheme"], rows[y], strict=True)):
+        ax.plot(value, place, label=name, **style[name].point)
         text = quantity(y).text(value).replace("-", "−")
-        ax.annotate(text, (1, place), xycoords=("axes fraction", "data"), **beside)  # type: ignore[arg-type]
+        ax.text(1.02, place, text, transform=ax.get_yaxis_transform(), va="center", fontsize="small")
     if "nmse_bound_db" in rows and y == "nmse_db" and rows["nmse_bound_db"].notna().any():
         bounds = ax.plot(rows["nmse_bound_db"].to_numpy(float), places, "k|", markeredgewidth=0.5)
         legend(ax, [(bounds[0], "bound")])
@@ -145,15 +142,15 @@ def _curves(ax: Axes, rows: pd.DataFrame, x: str, y: str, style: dict[str, Style
             continue
         if not ordered:
             at = at + 0.7 * ((order + 0.5) / schemes - 0.5)
-            look |= {"linestyle": ""}
-        if name in REFERENCES and (not ordered or len(at) == 1):
-            look |= {"marker": "_" if name == "perfect" else "x", "markeredgewidth": 1.0}
+        if not ordered or len(at) == 1:
+            look = style[name].point
+        low, high = _interval(curve, y)
         if ordered and len(at) > _MARKED_POINTS:
             step = len(at) // 6
             look |= {"markevery": (step * order // schemes, step)}
-            ax.fill_between(at, *_interval(curve, y), color=look["color"], alpha=0.2, linewidth=0)
+            ax.fill_between(at, low, high, color=look["color"], alpha=0.2, linewidth=0)
         else:
-            ax.vlines(at, *_interval(curve, y), colors=look["color"], linewidth=0.7)
+            ax.vlines(at, low, high, colors=look["color"], linewidth=0.7)
         entries.append((ax.plot(at, values, label=name, **look)[0], name))
         if y == "nmse_db" and "nmse_bound_db" in curve and curve["nmse_bound_db"].notna().any():
             bound = curve["nmse_bound_db"].to_numpy(float)

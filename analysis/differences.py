@@ -41,7 +41,7 @@ def difference(drops: Drops, baseline: Drops, column: str, paired: bool) -> tupl
 
 
 def _per_drop(drops: Drops, column: str) -> NDArray[np.float64] | None:
-    """[drop], with the column's value as its mean. Users of one drop are not independent, so they are pooled."""
+    """[drop], whose mean is the column's value. A drop's users are not independent, so they are pooled."""
     if FIELDS[column] not in (drops.dtype.names or ()):
         return None
     values: NDArray[np.float64] = drops[FIELDS[column]].mean(axis=1, dtype=np.float64)

@@ -10,61 +10,58 @@ from analysis.quantities import OVERHEADS, quantity
 from analysis.results import REFERENCES, Results
 
 _RATE = "rate_bps_hz"
+Row = dict[Any, Any]
 
 
 def finding(results: Results) -> str:
-    """Which scheme gives the most rate in the middle of the sweep, by how much, and whether that holds elsewhere.
+    """Which scheme gives the most rate in the middle of the sweep, and whether that holds elsewhere.
 
     A lead is claimed only if the paired 95 % interval excludes zero.
     """
     rows, point = hold(results.table, [*results.swept, "precoder"])
-    ranked = rows[~rows["scheme"].isin(REFERENCES)].sort_values(_RATE, ascending=False, kind="stable")
+    by_name = {row["scheme"]: row for row in rows.assign(row=rows.index).to_dict("records")}
+    perfect, no_csi = (by_name.pop(name) for name in REFERENCES)
+    ranked = sorted(by_name.values(), key=lambda row: -row[_RATE])
     opening = f"At {describe(point)}, " if point else "In this run, "
-    unit = "bit/s/Hz per user" if _has_several_users(rows) else "bit/s/Hz"
-    perfect, no_csi = (rows[rows["scheme"] == name].iloc[0] for name in REFERENCES)
-    if ranked.empty:
+    unit = "bit/s/Hz per user" if pd.notna(perfect.get("sum_rate_bps_hz")) else "bit/s/Hz"
+    if not ranked:
         return f"{opening}perfect CSI gives {perfect[_RATE]:.2f} {unit} and no CSI {no_csi[_RATE]:.2f}."
 
-    best = ranked.iloc[0]
-    level = f"{best[_RATE]:.2f} {unit}"
+    def lead(row: Row, rival: Row) -> tuple[bool, str]:
+        """Whether `row` is clearly ahead, and by how much."""
+        value, error = difference(results.drops(row["row"]), results.drops(rival["row"]), _RATE, paired=True)
+        return value > error, quantity(_RATE).resolving(error).text(value, error)
+
+    best = ranked[0]
+    name, level = best["scheme"], f"{best[_RATE]:.2f} {unit}"
     if perfect[_RATE] > 0:
         level += f" ({100 * best[_RATE] / perfect[_RATE]:.1f} % of perfect CSI's)"
-    lead, error = _lead(results, best, no_csi)
-    if not lead > error:
-        claim = f"no scheme is shown to beat no-csi: the best, {best['scheme']}, gives {level}"
+    useful, gap = lead(best, no_csi)
+    if not useful:
+        claim = f"no scheme is shown to beat no-csi: the best, {name}, gives {level}"
     elif len(ranked) == 1:
-        claim = f"{best['scheme']} gives {level}, {quantity(_RATE).text(lead, error)} more than no-csi"
+        claim = f"{name} gives {level}, {gap} more than no-csi"
     else:
-        second = ranked.iloc[1]
-        lead, error = _lead(results, best, second)
-        gap = quantity(_RATE).text(lead, error)
-        if lead > error:
-            claim = f"{best['scheme']} gives the highest rate, {level}, {gap} more than {second['scheme']}"
+        second = ranked[1]
+        ahead, gap = lead(best, second)
+        if ahead:
+            claim = f"{name} gives the highest rate, {level}, {gap} more than {second['scheme']}"
         else:
-            claim = f"{best['scheme']} gives {level} and cannot be told apart from {second['scheme']} ({gap})"
+            claim = f"{name} gives {level}, with no clear lead over {second['scheme']} ({gap})"
         claim += _costs(best, second)
     return f"{opening}{claim}{_elsewhere(results, best) if len(ranked) > 1 else ''}."
 
 
-def _has_several_users(rows: pd.DataFrame) -> bool:
-    return "sum_rate_bps_hz" in rows and bool(rows["sum_rate_bps_hz"].notna().any())
-
-
-def _lead(results: Results, row: "pd.Series[Any]", rival: "pd.Series[Any]") -> tuple[float, float]:
-    drops, rival_drops = (results.drops(results.table.index.get_loc(r.name)) for r in (row, rival))  # type: ignore[arg-type]
-    return difference(drops, rival_drops, _RATE, paired=True)
-
-
-def _costs(best: "pd.Series[Any]", second: "pd.Series[Any]") -> str:
+def _costs(best: Row, second: Row) -> str:
     """A lead means less if it was bought with a larger report."""
     for column, unit in zip(OVERHEADS, ("channel uses", "bits"), strict=True):
         ours, theirs = best.get(column), second.get(column)
         if pd.notna(ours) and pd.notna(theirs) and ours != theirs:
-            return f", with {ours:.0f} {unit} against {theirs:.0f}"
+            return f", spending {ours:.0f} {unit} against {theirs:.0f}"
     return ""
 
 
-def _elsewhere(results: Results, best: "pd.Series[Any]") -> str:
+def _elsewhere(results: Results, best: Row) -> str:
     table = results.table
     rows = table[(table["precoder"] == best["precoder"]) & ~table["scheme"].isin(REFERENCES)]
     own = rows["scheme"] == best["scheme"]

@@ -17,20 +17,21 @@ COLUMNS = ["resource", "target", "needed", "outcome", "least_run", "most_run"]
 
 def needs(
     rows: pd.DataFrame, baseline: pd.DataFrame, keys: Sequence[str], swept: Sequence[str], metric: str
-) -> Iterator[dict[str, Any]]:
+) -> Iterator[dict[Any, Any]]:
     """For each point of `baseline` and each resource that was varied, what one scheme's `rows` need of it.
 
     Both tables have a column for each of `keys`, of which the scheme's own run has varied `swept`.
+    Each answer has `COLUMNS`, the point's values and, as `point`, its place in `baseline`.
     """
     sign = -1 if metric.startswith("nmse") else 1
     rows = rows.dropna(subset=[metric])
-    targets = baseline.dropna(subset=[metric])[["precoder", *keys, metric]].to_dict("records")
+    baseline = baseline.dropna(subset=[metric]).reset_index(drop=True)
     for resource in RESOURCES:
         if resource not in rows:
             continue
         spending = rows.dropna(subset=[resource])
         key = resource if resource == FEEDBACK_SNR else overhead_key(spending, keys, resource)
-        if key not in swept:
+        if key is None or key not in swept:
             continue
         held = [other for other in ["precoder", *keys] if other != key]
         spending = spending.sort_values(resource)
@@ -38,13 +39,16 @@ def needs(
         curves: dict[tuple[Any, ...], list[int]] = {}
         for position, point in enumerate(spending[held].itertuples(index=False, name=None)):
             curves.setdefault(point, []).append(position)
-        for target in targets:
+        targets = baseline[["precoder", *keys, metric]]
+        if key.startswith("schemes.") and targets.groupby(held)[metric].nunique().max() == 1:
+            targets = targets.drop_duplicates(held).drop(columns=key)  # the key is not the baseline's
+        for place, target in targets.to_dict("index").items():
             curve = curves.get(tuple(target[other] for other in held), [])
             if len(curve) > 1:
-                needed, outcome = first_match(amounts[curve], scores[curve], sign * target[metric])
-                values = [resource, target[metric], needed, outcome, amounts[curve[0]], amounts[curve[-1]]]
-                where = {other: target[other] for other in ["precoder", *keys]}
-                yield where | dict(zip(COLUMNS, values, strict=True))
+                level = target.pop(metric)
+                needed, outcome = first_match(amounts[curve], scores[curve], sign * level)
+                values = [resource, level, needed, outcome, amounts[curve[0]], amounts[curve[-1]]]
+                yield {"point": place, **target, **dict(zip(COLUMNS, values, strict=True))}
 
 
 def first_match(

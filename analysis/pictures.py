@@ -36,9 +36,7 @@ def plot_channels(results: Results, *, ax: Axes | None = None) -> Axes:
     """Draws one drop's true channel beside each scheme's reconstruction, on one scale in dB."""
     examples = results.examples()
     if examples is None:
-        raise ResultsError(
-            f"{results.folder} has no example channels; no scheme of its run rebuilds the channel"
-        )
+        raise ResultsError(f"{results.folder} has no example channels, as no scheme rebuilt the channel")
     count = len(examples.names)
     columns = 2 if count == 4 else min(count, 3 if count <= 9 else 4)
     rows = math.ceil(count / columns)
@@ -68,7 +66,7 @@ def plot_timeline(results: Results, *, slots: int = 40, ax: Axes | None = None) 
     """Draws the first `slots` slots of the event trace: each report's journey, and what the BS served with."""
     trace = results.trace()
     if trace is None or not (trace["event"] == "report").any():
-        raise ResultsError(f"{results.folder} has no trace of reports; run the scenario with --trace")
+        raise ResultsError(f"{results.folder} has no trace of reports; run with --set timing.trace=true")
     trace = trace[trace["slot"] < trace["slot"].min() + slots]
     schemes = trace.loc[trace["event"] == "report", "scheme"].unique().tolist()
     events = trace.assign(

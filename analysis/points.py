@@ -16,7 +16,7 @@ def table_and_keys(source: Results | pd.DataFrame) -> tuple[pd.DataFrame, list[s
     """A bare table's swept keys are its columns that are named like scenario keys."""
     if isinstance(source, Results):
         return source.table, source.swept
-    return source, [key for key in source.columns if "." in key or key in ("seed", "users")]
+    return source, [key for key in source.columns if "." in key or key == "seed"]
 
 
 def varying(table: pd.DataFrame, keys: Sequence[str]) -> list[str]:

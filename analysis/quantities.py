@@ -2,7 +2,7 @@
 
 import json
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from numbers import Real
 
@@ -30,6 +30,11 @@ class Quantity:
         text = f"{value:{sign}z.{self.decimals}f}"
         return f"{text} ± {error:.{self.decimals}f}" if math.isfinite(error) else text
 
+    def resolving(self, error: float) -> "Quantity":
+        """With up to three more decimals, if `error` needs them to show."""
+        needed = -math.floor(math.log10(error)) if error > 0 else 0
+        return replace(self, decimals=min(max(needed, self.decimals), self.decimals + 3))
+
     def _with_unit(self, name: str) -> str:
         return f"{name} ({self.unit})" if self.unit else name
 
@@ -42,7 +47,7 @@ _QUANTITIES = {
     "precoder": Quantity("Precoder"),
     "nmse_db": Quantity("NMSE", "dB"),
     "nmse_domain_db": Quantity("NMSE in the codec's domain", "dB", short="Domain NMSE"),
-    "nmse_bound_db": Quantity("NMSE bound", "dB", short="Bound"),
+    "nmse_bound_db": Quantity("NMSE bound", "dB"),
     "sgcs": Quantity("SGCS", decimals=3),
     "rate_bps_hz": Quantity("Rate", "bit/s/Hz", 3),
     "sum_rate_bps_hz": Quantity("Sum rate", "bit/s/Hz"),
@@ -61,6 +66,7 @@ _QUANTITIES = {
     "downlink.snr_db": Quantity("Downlink SNR", "dB"),
     "estimation.snr_db": Quantity("Pilot SNR", "dB"),
     "channel.speed_kmh": Quantity("Speed", "km/h"),
+    "channel.users": Quantity("Users"),
     "timing.delay_slots": Quantity("Feedback delay", "slots"),
     "timing.period_slots": Quantity("Report period", "slots"),
 }
@@ -72,14 +78,14 @@ def quantity(column: str) -> Quantity:
 
 
 def in_sentence(name: str) -> str:
-    """ "Feedback SNR" becomes "feedback SNR"; "NMSE" stays."""
+    """A name with a small first letter, unless it is an acronym."""
     return name if name[:2].isupper() else name[:1].lower() + name[1:]
 
 
 def value_text(value: object) -> str:
     """A swept value as the user would write it."""
     if isinstance(value, float):
-        return f"{value:z.10g}"
+        return "" if math.isnan(value) else f"{value:z.10g}"
     return json.dumps(value) if isinstance(value, list | dict | bool) else str(value)
 
 
@@ -95,4 +101,6 @@ def value_identity(value: object) -> float | str:
     """Equal for two ways to write one swept value, such as "1/4" and 0.25."""
     text = value_text(value)
     number = value_number(text)
-    return text if math.isnan(number) else float(f"{number:.9g}")
+    if math.isnan(number):
+        return text
+    return number if number.is_integer() else float(f"{number:.9g}")

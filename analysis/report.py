@@ -17,7 +17,7 @@ from analysis.pictures import plot_channels, plot_timeline
 from analysis.points import describe, hold, varying
 from analysis.quantities import OVERHEADS, in_sentence, quantity
 from analysis.results import REFERENCES, Results, load
-from analysis.tables import complexity, summary
+from analysis.tables import applies, complexity, summary
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -97,29 +97,30 @@ def _figures(results: Results) -> Iterator[tuple[str, str, str, Axes]]:
 
     def curve(section: str, y: str, x: str, remark: str = "") -> tuple[str, str, str, Axes]:
         against = "by" if x in ("scheme", "precoder") else "against"
-        caption = f"{quantity(y).name} {against} {in_sentence(quantity(x).name)}.{remark}"
-        return section, f"{y} vs {x}", caption, plot(results, y, x)
+        caption = f"{quantity(y).name} {against} {in_sentence(quantity(x).name)}. {remark}"
+        return section, f"{y} vs {x}", caption.strip(), plot(results, y, x)
 
-    for y in filled(main, "nmse_db", "sgcs"):
-        yield curve("Accuracy of the feedback", y, main)
-    if filled(main, "report_loss") and table["report_loss"].max() > 0:
-        yield curve("Accuracy of the feedback", "report_loss", main)
-
-    for y in [_RATE, *filled(main, "sum_rate_bps_hz", "rate_p5_bps_hz", "throughput_bps_hz")]:
-        yield curve("What it buys", y, main)
+    section = "Across the sweep" if main != "scheme" else "Scheme by scheme"
+    more = filled(main, "sum_rate_bps_hz", "rate_p5_bps_hz", "throughput_bps_hz", "report_loss")
+    for y in [*filled(main, "nmse_db", "sgcs"), _RATE, *(y for y in more if applies(table, y))]:
+        yield curve(section, y, main)
     for x in other_axes:
-        yield curve("What it buys", _RATE, x)
+        yield curve(section, _RATE, x)
+
+    section = "Cost and benefit"
     overheads = filled("scheme", *OVERHEADS)
     for x in varying(table, overheads) or overheads[:1]:
-        remark = " Analog schemes send no bits and are not shown." if x == "payload_bits" else ""
-        yield curve(
-            "What it buys", _RATE, x, remark if table[x].count() < table[overheads[0]].count() else ""
-        )
+        remark = ""
+        if table[x].nunique() == 1:
+            remark = "All spend the same; sweep a ratio or uplink.channel_uses for curves."
+        elif table[x].count() < table[overheads[0]].count():
+            remark = "Schemes that send no bits are not shown."
+        yield curve(section, _RATE, x, remark)
     if filled("scheme", "precoding_gain_db"):
         x = "precoder" if "precoder" in other_axes else "scheme"
-        yield curve("What it buys", "precoding_gain_db", x, " It is the received power over no-csi's.")
+        yield curve(section, "precoding_gain_db", x, "It is the received power over no-csi's.")
     caption = "Distribution of the rate over drops and users."
-    yield "What it buys", "rate distribution", caption, plot_distribution(results)
+    yield section, "rate distribution", caption, plot_distribution(results)
 
     if examples := results.examples():
         point = f" ({examples.point})" if examples.point else ""

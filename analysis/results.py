@@ -167,7 +167,6 @@ def _read_csv(path: Path, text: Sequence[str]) -> pd.DataFrame:
         dtype=dict.fromkeys(text, str),
         keep_default_na=False,
         na_values=[""],
-        float_precision="round_trip",
         low_memory=False,
     )
     for column in table.columns:

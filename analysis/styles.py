@@ -25,24 +25,30 @@ class Style:
     marker: str
     filled: bool = True
     dashes: str = "-"
+    marks_lines: bool = True
 
     @property
     def line(self) -> dict[str, Any]:
-        """Keywords for `Axes.plot`."""
+        """Keywords for `Axes.plot`, for a curve."""
         return {
             "color": self.colour,
             "linestyle": self.dashes,
             "linewidth": 1.0,
-            "marker": self.marker,
+            "marker": self.marker if self.marks_lines else "",
             "markersize": {"*": 6.0, "s": 3.6, "D": 3.4, "o": 4.0}.get(self.marker, 4.6),
             "markeredgewidth": 0.7,
             "markerfacecolor": self.colour if self.filled else "white",
         }
 
+    @property
+    def point(self) -> dict[str, Any]:
+        """Keywords for `Axes.plot`, for points that no line joins."""
+        return self.line | {"linestyle": "", "marker": self.marker}
+
 
 _BUILT_IN = {
-    "perfect": Style("black", "", dashes="--"),
-    "no-csi": Style("#555555", "", dashes=":"),
+    "perfect": Style("black", "+", dashes="--", marks_lines=False),
+    "no-csi": Style("#555555", "x", dashes=":", marks_lines=False),
     "tslr": Style(_BLUE, "s"),
     "tslr-svd": Style(_INDIGO, "D"),
     "fista-net": Style(_GREEN, "^"),

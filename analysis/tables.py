@@ -38,7 +38,7 @@ def summary(table: pd.DataFrame, swept: Sequence[str], width: int | None = 100) 
     lesser columns are left out. `None` keeps all.
     """
     labels = label_cells(table, swept)
-    columns = [column for column in _RANKS if column not in swept and _applies(table, column)]
+    columns = [column for column in _RANKS if column not in swept and applies(table, column)]
     bare = {column: _cells(table, column, with_interval=False) for column in columns}
     full = {column: _cells(table, column, with_interval=True) for column in columns}
     shown = full
@@ -72,7 +72,8 @@ def complexity(results: Results) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["Scheme", "Codec", *counts.values()]).drop_duplicates()
 
 
-def _applies(table: pd.DataFrame, column: str) -> bool:
+def applies(table: pd.DataFrame, column: str) -> bool:
+    """Whether a column has anything to say that the others do not."""
     if column not in table or table[column].isna().all():
         return False
     values = table[column].dropna().astype(float)

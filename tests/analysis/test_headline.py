@@ -1,0 +1,36 @@
+import re
+
+import analysis
+
+
+def sentence(folder):
+    return analysis.finding(analysis.load(folder))
+
+
+def test_a_clear_lead_comes_with_its_cost_and_where_it_holds(make_folder):
+    folder = make_folder(
+        ["flat", "rising"],
+        {"uplink.snr_db": [0, 10, 20]},
+        rate=lambda scheme, point, _: 4.0 if scheme == "flat" else 3 + 0.2 * point["uplink.snr_db"],
+        cells=lambda scheme, _: {"channel_uses": 64 if scheme == "flat" else 128},
+    )
+    assert re.sub(r"± 0.0\d+", "± e", sentence(folder)) == (
+        "At feedback SNR 10 dB, rising gives the highest rate, 5.00 bit/s/Hz (25.0 % of perfect CSI's), "
+        "1.000 ± e more than flat, spending 128 channel uses against 64; "
+        "rising has the highest mean at 2 of the 3 points of the sweep."
+    )
+
+
+def test_a_lead_within_the_interval_is_not_claimed(make_folder):
+    text = sentence(make_folder(rate=lambda scheme, point, order: 4 + 0.002 * order))
+    assert "no clear lead over fista-net" in text
+    assert "highest" not in text
+
+
+def test_useless_feedback_is_called_useless(make_folder):
+    assert "no scheme is shown to beat no-csi" in sentence(make_folder(rate=lambda *_: 1.5))
+
+
+def test_one_scheme_and_none(make_folder):
+    assert "2.500 ± 0.0" in sentence(make_folder(["only"], name="one"))
+    assert sentence(make_folder([])) == "In this run, perfect CSI gives 20.00 bit/s/Hz and no CSI 1.50."
