@@ -3,11 +3,16 @@
 import numpy as np
 
 from feedback.arrays import Array
+from feedback.threads import map_rows
+
+SQUARING_LIMIT = 32
+"""The largest Gram matrix for which repeated squaring beats LAPACK."""
 
 
 def by_subband(h: Array, subband_tones: int) -> Array:
     """[batch, subcarrier, rx, tx] as [batch, subband, tone · rx, tx]; a short last subband gets zero rows."""
     batch, tones, rx, tx = h.shape
+    subband_tones = min(subband_tones, tones)
     if missing := -tones % subband_tones:
         h = np.pad(h, ((0, 0), (0, missing), (0, 0), (0, 0)))
     return h.reshape(batch, -1, subband_tones * rx, tx)
@@ -16,8 +21,46 @@ def by_subband(h: Array, subband_tones: int) -> Array:
 def subband_eigenvectors(h: Array, subband_tones: int, layers: int) -> tuple[Array, Array]:
     """h: [batch, subcarrier, rx, tx], complex64.
 
-    Returns unit eigenvectors, [batch, subband, tx, layer], and their eigenvalues, [batch, subband, layer],
-    the strongest first. An eigenvector's phase is arbitrary.
+    Returns orthonormal eigenvectors, [batch, subband, tx, layer], and their eigenvalues,
+    [batch, subband, layer], the strongest first. An eigenvector's phase is arbitrary.
     """
-    _, singular, vh = np.linalg.svd(by_subband(h, subband_tones), full_matrices=False)
-    return vh[..., :layers, :].conj().swapaxes(-1, -2), singular[..., :layers] ** 2
+    rows = by_subband(h.astype(np.complex64, copy=False), subband_tones)
+    vectors, values = map_rows(lambda a: _strongest(a, layers), rows.reshape(-1, *rows.shape[2:]))
+    return vectors.reshape(*rows.shape[:2], layers, -1).swapaxes(-1, -2), values.reshape(len(h), -1, layers)
+
+
+def orthonormal(vectors: Array) -> Array:
+    """Gram-Schmidt on [..., layer, entry]. A vector with nothing left is replaced by an arbitrary one."""
+    layers, size = vectors.shape[-2:]
+    result = np.empty(vectors.shape, np.complex64)
+    for layer in range(layers):
+        chirp = np.exp(1j * np.sqrt(2 + layer) * np.arange(size) ** 2).astype(np.complex64)
+        v = vectors[..., layer, :] + np.float32(1e-15) * chirp
+        for earlier in [*range(layer)] * 2:  # twice, since rounding may be all that the first pass leaves
+            v -= np.vecdot(result[..., earlier, :], v)[..., None] * result[..., earlier, :]
+        norm = np.sqrt(np.vecdot(v, v).real)[..., None]
+        np.multiply(v, 1 / np.maximum(norm, np.float32(1e-20)), out=result[..., layer, :])
+    return result
+
+
+def _strongest(a: Array, layers: int) -> tuple[Array, Array]:
+    """Right singular vectors, [matrix, layer, tx], and squared singular values of a: [matrix, row, tx]."""
+    conjugate = a.conj()
+    rows, tx = a.shape[1:]
+    if rows == layers == 1:
+        return orthonormal(conjugate), np.vecdot(a, a).real
+    if layers <= rows < tx:  # the smaller Gram matrix has the same eigenvalues
+        left, values = _of_gram(a @ conjugate.swapaxes(1, 2), layers)
+        return orthonormal(left @ conjugate), values
+    vectors, values = _of_gram(conjugate.swapaxes(1, 2) @ a, layers)
+    return orthonormal(vectors), values
+
+
+def _of_gram(gram: Array, layers: int) -> tuple[Array, Array]:
+    if gram.shape[-1] <= SQUARING_LIMIT:
+        from feedback.squaring import strongest_by_squaring
+
+        found: tuple[Array, Array] = strongest_by_squaring(gram, layers)
+        return found
+    values, vectors = np.linalg.eigh(gram)
+    return vectors.swapaxes(1, 2)[:, : -layers - 1 : -1], np.maximum(values[:, : -layers - 1 : -1], 0)

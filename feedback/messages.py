@@ -25,8 +25,8 @@ class Report:
         if given is None:
             raise ValueError("a report holds bits, values or both")
         nothing = np.empty((len(given), 0))
-        self.bits: Array = np.asarray(nothing if bits is None else bits, np.uint8)
-        self.values: Array = np.asarray(nothing if values is None else values, np.float32)
+        self.bits: Array = np.ascontiguousarray(nothing if bits is None else bits, np.uint8)
+        self.values: Array = np.ascontiguousarray(nothing if values is None else values, np.float32)
 
     def intact(self) -> "Received":
         """This report as the ideal uplink delivers it."""

@@ -1,14 +1,24 @@
 """The base of every settings class, and the value types that they share."""
 
+from collections.abc import Iterable
+from difflib import get_close_matches
 from fractions import Fraction
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic_core import PydanticCustomError
 
 
 class InputError(ValueError):
     """Something that the user gave cannot be used. The message names the cause and the cure."""
+
+
+def suggestion(word: str, choices: Iterable[str]) -> str:
+    """The cure for a word that is not among the choices."""
+    names = list(choices)
+    close = get_close_matches(word.lower(), names, n=1)
+    return f"did you mean {close[0]}?" if close else f"choose from {', '.join(names)}"
 
 
 class Settings(BaseModel):
@@ -23,6 +33,16 @@ class Settings(BaseModel):
         defer_build=True,  # a scenario uses few of these classes, and start-up time counts
     )
 
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, table: Any) -> Any:
+        if isinstance(table, dict) and cls.model_config["extra"] == "forbid":
+            for key in table:
+                if key not in cls.model_fields:
+                    context = {"key": key, "cure": suggestion(str(key), cls.model_fields)}
+                    raise PydanticCustomError("unknown_key", "unknown key {key}; {cure}", context)
+        return table
+
 
 def _fraction(value: Any) -> Any:
     if not isinstance(value, str):
@@ -33,10 +53,8 @@ def _fraction(value: Any) -> Any:
         raise ValueError(f'{value!r} is not a ratio; write it as "1/4" or 0.25') from None
 
 
-def _absolute(value: Any, info: ValidationInfo) -> Any:
-    if not isinstance(value, str | Path):
-        return value
-    return str(Path((info.context or {}).get("folder", ""), Path(value).expanduser()).resolve())
+def _absolute(value: Any) -> Any:
+    return str(Path(value).expanduser().absolute()) if isinstance(value, str | Path) else value
 
 
 def _existing(path: str) -> str:
@@ -45,13 +63,11 @@ def _existing(path: str) -> str:
     return path
 
 
-Ratio = Annotated[
-    float, Field(gt=0, le=1), BeforeValidator(_fraction, json_schema_input_type=float | str)
-]
+Ratio = Annotated[float, Field(gt=0, le=1), BeforeValidator(_fraction, json_schema_input_type=float | str)]
 """A number in (0, 1], written as 0.25 or "1/4"."""
 
 InputFile = Annotated[str, BeforeValidator(_absolute), AfterValidator(_existing)]
-"""The absolute path of a file that exists, written relative to the scenario file."""
+"""The absolute path of a file that exists. Name such a key `path` or `*_path`."""
 
 AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 """Lets a lower-case `Literal` be written in any letter case."""

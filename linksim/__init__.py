@@ -1,1 +1,35 @@
 """A MIMO-OFDM link simulator with a CSI feedback loop."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from feedback.settings import InputError
+    from linksim.api import check, export, import_weights, load, run, train
+    from linksim.scenario.schema import Downlink, Estimation, Scenario, Stop, Timing
+    from linksim.uplink import UplinkSettings
+
+__all__ = [
+    "Downlink",
+    "Estimation",
+    "InputError",
+    "Scenario",
+    "Stop",
+    "Timing",
+    "UplinkSettings",
+    "check",
+    "export",
+    "import_weights",
+    "load",
+    "run",
+    "train",
+]
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on first use, so that `linksim --help` waits for nothing.
+    if name in __all__:
+        for module in ("linksim.scenario.schema", "linksim.api"):
+            if hasattr(found := import_module(module), name):
+                return getattr(found, name)
+    raise AttributeError(f"module 'linksim' has no attribute {name!r}")

@@ -1,0 +1,144 @@
+"""What the command line does, as Python functions."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+
+from feedback.settings import InputError
+from linksim.engine.batches import groups_of
+from linksim.engine.plan import Plan
+from linksim.engine.provision import check_weights, train_schemes
+from linksim.scenario.errors import located
+from linksim.scenario.schema import Scenario
+from linksim.scenario.study import ScenarioLike, load_study
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Device: TypeAlias = Literal["auto", "cpu", "gpu"]
+
+
+def run(
+    scenario: ScenarioLike,
+    *,
+    set: Mapping[str, Any] | None = None,
+    sweep: Mapping[str, Any] | None = None,
+    only: Sequence[str] | None = None,
+    out: str | Path | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    device: Device = "auto",
+) -> "pd.DataFrame":
+    """Simulates a scenario and returns the table of results.csv.
+
+    scenario: a bundled name, a file, a `Scenario`, or a dict of the tables that a file would hold.
+    set: dotted keys and their new values; a swept key is pinned.
+    sweep: dotted keys and their lists of values, in place of the scenario's own sweep.
+    only: the schemes to run; `perfect` and `no-csi` always do.
+    out: a folder for the results and the report, in which a broken run resumes. Without it nothing is kept.
+    workers, scheduler: the size of a local Dask cluster, or the address of your own.
+    """
+    import analysis
+    from linksim.engine.job import run_study
+
+    study = load_study(scenario, set, sweep, only)
+    with TemporaryDirectory(prefix="linksim-") as scratch:
+        folder = run_study(study, Path(out or scratch), workers, scheduler, device)
+        if out:
+            analysis.write_report(folder)
+        return analysis.load(folder).table
+
+
+def load(scenario: ScenarioLike, *, set: Mapping[str, Any] | None = None) -> Scenario:
+    """The scenario as a typed object, with `extends` and `set` applied. Runs none of the user's code."""
+    return load_study(scenario, set).scenario
+
+
+def check(
+    scenario: ScenarioLike, *, set: Mapping[str, Any] | None = None, only: Sequence[str] | None = None
+) -> list[str]:
+    """Raises `InputError` if the scenario cannot run, and otherwise says what it would do. Runs no user code."""
+    plan = Plan(load_study(scenario, set, only=only), run_own_code=False)
+    with located(plan.study.source):
+        groups_of(plan)
+    points = len(plan.study.points)
+    notes = [f"{plan.study.source} is valid: {points:,} point{'s' * (points > 1)}, {plan.rows:,} rows"]
+    notes += [f"{spec.name} has no weights yet, and will be trained first" for spec in check_weights(plan)]
+    notes += [f"{name} is code, which was neither run nor checked" for name in sorted(plan.unchecked)]
+    return list(dict.fromkeys(notes))
+
+
+def train(
+    scenario: ScenarioLike,
+    *,
+    set: Mapping[str, Any] | None = None,
+    only: Sequence[str] | None = None,
+    minutes: float | None = None,
+    device: Device = "auto",
+) -> dict[str, Path]:
+    """Trains the schemes that have no weights or, given `minutes` for each, all. Returns their weights files."""
+    from feedback.networks.device import select
+
+    if minutes is not None and not 0 < minutes < float("inf"):
+        raise InputError(f"minutes should be a time above 0, not {minutes}")
+    plan = Plan(load_study(scenario, set, only=only))
+    with located(plan.study.source):
+        groups_of(plan)
+    select(device)
+    return train_schemes(plan, minutes)
+
+
+def export(
+    scenario: ScenarioLike, file: str | Path, *, set: Mapping[str, Any] | None = None, csinet: bool = False
+) -> str:
+    """Writes the scenario's test channels in every slot. Returns the `[channel]` table that reads them back."""
+    from linksim.channels.export import export as write
+    from linksim.console import progress_bar
+    from linksim.streams import Streams
+
+    plan = Plan(load_study(scenario, set, only=[]))
+    (_, world), *others = {
+        (world.channel, world.scenario.seed, world.drops, world.scenario.timing.slot_ms): world
+        for world in sorted(plan.worlds, key=lambda world: world.scenario.timing.measured.stop)
+    }.items()
+    if others:
+        keys = " and ".join(
+            key for key in plan.study.scenario.sweep if not key.startswith(("uplink", "schemes"))
+        )
+        raise InputError(
+            f"{plan.study.source}: the sweep has several sets of channels; pin {keys} with --set"
+        )
+    timing = world.scenario.timing
+    times_s = [slot * timing.slot_ms / 1000 for slot in range(timing.measured.stop)]
+    model, streams = world.channel.build(), Streams(world.scenario.seed)
+    done = 0
+    with progress_bar("Exporting") as progress:
+
+        def advance(drops: int) -> None:
+            nonlocal done
+            progress((done := done + drops) / world.drops, "")
+
+        return write(model, streams, world.drops, times_s, _new(file), csinet, advance)
+
+
+def import_weights(checkpoint: str | Path, file: str | Path) -> dict[str, Any]:
+    """Converts a checkpoint of FISTA-Net's authors. Returns the keys of a scheme that uses the new file."""
+    from feedback.codecs.fista_net import FistaNet
+    from feedback.link import Link
+    from feedback.networks.authors import read_checkpoint
+    from feedback.weights import Purpose, Weights
+
+    path = _new(file)
+    keys, grid, fitted = read_checkpoint(Path(checkpoint))
+    codec = FistaNet(FistaNet.Settings.model_validate(keys), Link(grid))
+    purpose = Purpose("fista-net", codec.version, codec.trained_for(), {"imported": Path(checkpoint).name})
+    Weights(purpose, fitted).save(path)
+    return {"codec": "fista-net", **keys, "weights": str(path.absolute())}
+
+
+def _new(file: str | Path) -> Path:
+    if (path := Path(file)).exists():
+        raise InputError(f"{path} exists; remove it or choose another name")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path

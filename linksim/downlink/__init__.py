@@ -1,0 +1,1 @@
+"""From the BS's estimate to what the users get: precoding, SINR, RI and CQI, throughput."""

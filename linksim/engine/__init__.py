@@ -1,0 +1,1 @@
+"""Plans a study, simulates it batch by batch, and stores its results."""

@@ -1,0 +1,76 @@
+"""A study from start to finish: check, train, simulate, store."""
+
+import json
+from pathlib import Path
+
+from feedback.weights import digest
+from linksim.console import stderr
+from linksim.engine.batches import groups_of
+from linksim.engine.folder import Folder, write_text
+from linksim.engine.plan import Plan
+from linksim.engine.provision import is_own, provide_weights
+from linksim.engine.record import fingerprint, record, scenario_fingerprint
+from linksim.engine.results import write_results
+from linksim.engine.runner import Runner
+from linksim.engine.stopwatch import Stopwatch
+from linksim.engine.workers import check_workers, open_workers
+from linksim.estimation import Covariance
+from linksim.scenario.errors import located
+from linksim.scenario.study import Study
+from linksim.training import ChannelTraining
+
+DEFAULT_PARENT = Path("results")
+
+
+def run_study(
+    study: Study, out: Path | None, workers: int | None, scheduler: str | None, device: str
+) -> Path:
+    """Fills a result folder and returns it. Without `out`, it is named after the study and its fingerprint."""
+    from feedback.networks.device import select
+
+    stopwatch, plan = Stopwatch(), Plan(study)
+    with located(study.source):
+        groups_of(plan)
+    check_workers(workers, scheduler)
+    if out is not None:
+        Folder(out).check(scenario_fingerprint(study))
+    select("auto" if scheduler and device == "gpu" else device)  # a cluster's GPUs are on its workers
+    with stopwatch("weights"):
+        provide_weights(plan)
+    mark = fingerprint(plan)
+    folder = Folder(out or DEFAULT_PARENT / f"{study.name}-{digest(mark)[:8]}")
+    with folder.claimed(mark):
+        # Users' own code can read files that no fingerprint sees, so its finished results are never reused.
+        own_code = any(is_own(spec.cls) for spec in (*plan.codecs, *(world.channel for world in plan.worlds)))
+        if folder.finished and not own_code:
+            stderr.print(f"{folder.path} holds this run's results already")
+            return folder.path
+        points = len(study.points)
+        stderr.print(
+            f"{study.name}: {plan.rows:,} rows at {points:,} point{'s' * (points > 1)}, into {folder.path}"
+        )
+        _learn_covariances(plan)
+        groups = groups_of(plan)
+        runner = Runner(groups, folder, stopwatch)
+        with open_workers(workers, scheduler, device) as pool:
+            runner.run(pool)
+        with stopwatch("store"):
+            write_results(groups, runner.stoppers, folder)
+        write_text(folder.path / "scenario.toml", study.toml())
+        facts = {
+            "device": "; ".join(sorted(runner.devices)),
+            "seconds": stopwatch.seconds,
+            "fingerprint": mark,
+        }
+        write_text(folder.record, json.dumps(record(plan, **facts), indent=1, default=float))
+    return folder.path
+
+
+def _learn_covariances(plan: Plan) -> None:
+    worlds = [world for world in plan.worlds if world.scenario.estimation.model == "lmmse"]
+    for channel in dict.fromkeys(world.channel for world in worlds):
+        model = channel.build()
+        covariance = Covariance.learn(ChannelTraining(model, Path()).channels, model.grid.entries)
+        for world in worlds:
+            if world.channel is channel:
+                world.covariance = covariance

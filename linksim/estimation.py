@@ -1,0 +1,57 @@
+"""The UE's estimate of the channel from noisy pilots."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from feedback.arrays import Array
+from linksim.scenario.schema import Estimation
+from linksim.streams import Draws
+
+COVARIANCE_ENTRIES = 2**22
+"""The channel entries that the LMMSE estimator learns from."""
+EIGENBASIS_LIMIT = 256
+"""Along a longer axis the DFT stands in for the covariance's eigenvectors, which it approaches."""
+
+
+@dataclass(frozen=True)
+class Covariance:
+    """A channel's covariance, taken as diagonal in the product of each axis's own eigenbasis."""
+
+    bases: list[Array | None]
+    """For subcarrier, rx and tx: eigenvectors as columns, or None for the DFT."""
+    power: Array
+    """[subcarrier, rx, tx]: the mean power of each coefficient."""
+
+    @classmethod
+    def learn(cls, channels: Callable[[int, int], Array], entries: int) -> "Covariance":
+        """`channels(start, count)` gives training samples of `entries` entries each."""
+        h = channels(0, int(np.clip(COVARIANCE_ENTRIES // entries, 8, 2048)))
+        bases: list[Array | None] = []
+        for axis in (1, 2, 3):
+            x = np.moveaxis(h, axis, 0).reshape(h.shape[axis], -1)
+            bases.append(np.linalg.eigh(x @ x.conj().T)[1] if len(x) <= EIGENBASIS_LIMIT else None)
+        return cls(bases, (abs(_transform(h, bases, inverse=False)) ** 2).mean(0))
+
+    def wiener(self, observed: Array, noise_var: float) -> Array:
+        coefficients = _transform(observed, self.bases, inverse=False)
+        return _transform(coefficients * (self.power / (self.power + noise_var)), self.bases, inverse=True)
+
+
+def _transform(h: Array, bases: list[Array | None], *, inverse: bool) -> Array:
+    for axis, basis in enumerate(bases, 1):
+        if basis is None:
+            h = (np.fft.fft if inverse else np.fft.ifft)(h, axis=axis, norm="ortho")
+        else:
+            h = np.moveaxis(np.tensordot(h, basis.T if inverse else basis.conj(), (axis, 0)), -1, axis)
+    return np.ascontiguousarray(h)
+
+
+def estimate(h: Array, settings: Estimation, covariance: Covariance | None, draws: Draws) -> Array:
+    """h and the result: [batch, subcarrier, rx, tx]. With a covariance, the LS estimate is filtered."""
+    if settings.model == "perfect":
+        return h
+    noise_var = 10 ** (-settings.snr_db / 10)
+    least_squares: Array = h + noise_var**0.5 * draws.complex_normal("pilots", *h.shape[1:])
+    return least_squares if covariance is None else covariance.wiener(least_squares, noise_var)

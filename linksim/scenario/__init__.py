@@ -1,0 +1,1 @@
+"""Scenarios: their schema, how files are read and changed, and their sweeps."""

@@ -1,0 +1,206 @@
+"""The keys of a scenario file, as typed objects."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    SerializeAsAny,
+    field_validator,
+    model_validator,
+)
+
+from feedback.codec import CodecSettings
+from feedback.settings import AnyCase, Settings, suggestion
+from linksim.channels.base import ChannelSettings
+from linksim.plugins import CHANNEL_CATALOGUE, CODEC_CATALOGUE, Catalogue
+from linksim.uplink import UplinkSettings
+
+PERFECT = "perfect"
+NO_CSI = "no-csi"
+
+Precoder = Annotated[Literal["svd", "water-filling", "mrt", "dft", "zf", "rzf"], AnyCase]
+USES_STRENGTH = {"water-filling", "rzf"}
+
+ClassOrName = Annotated[
+    Any,
+    PlainSerializer(lambda it: it if isinstance(it, str) else it.__qualname__, when_used="json"),
+]
+
+
+class Downlink(Settings):
+    """How the BS transmits, and what is measured."""
+
+    snr_db: float = Field(0.0, ge=-100, le=100)
+    """Total transmit power over the noise per receive antenna, before array gain."""
+    layers: int = Field(1, ge=1, le=8)
+    """Layers per user."""
+    precoders: list[Precoder] = Field(default=["svd"], min_length=1)
+    """Each gets its own rows in the results."""
+    subband_tones: int = Field(1, ge=1)
+    """Tones that share one precoder."""
+    throughput: bool = False
+    """Adapts rank and MCS to the report, and measures throughput and block errors."""
+    bler_target: float = Field(0.1, gt=0, lt=1)
+    """The block error rate at which the outer loop aims."""
+    block_symbols: int = Field(7488, ge=100, le=45_000)
+    """Data symbols per layer in a transport block; the default is 52 PRBs by 12 OFDM symbols."""
+
+    @field_validator("precoders", mode="before")
+    @classmethod
+    def _one_or_many(cls, value: Any) -> Any:
+        return [value] if isinstance(value, str) else value
+
+    @property
+    def needs_strength(self) -> bool:
+        """Whether every report carries RI and CQI."""
+        return self.throughput or not USES_STRENGTH.isdisjoint(self.precoders)
+
+
+class Timing(Settings):
+    """The time axis. Without it there is one instant."""
+
+    slots: int | None = Field(None, ge=1, le=1_000_000)
+    """Slots per drop, warm-up included; by default the warm-up and one report period."""
+    period_slots: int = Field(1, ge=1, le=100_000)
+    """Slots from one report to the next."""
+    delay_slots: int = Field(0, ge=0, le=100_000)
+    """Slots from a report's instant to the first slot that it serves."""
+    warmup_slots: int | None = Field(None, ge=0, le=1_000_000)
+    """Slots left out of every average; by default, and at least, `delay_slots`."""
+    slot_ms: float = Field(1.0, gt=0)
+    """The length of a slot."""
+    trace: bool = False
+    """Records the first drop's events in trace.csv, and draws them as a timeline."""
+
+    @model_validator(mode="after")
+    def _something_is_measured(self) -> Self:
+        if not self.measured:
+            first = self.measured.start
+            raise ValueError(f"slots = {self.slots} ends within the warm-up; make it more than {first}")
+        return self
+
+    @property
+    def measured(self) -> range:
+        """The slots that count."""
+        first = max(self.warmup_slots or 0, self.delay_slots)
+        return range(first, self.slots or first + self.period_slots)
+
+    @property
+    def time_to_use_ms(self) -> float:
+        return (self.delay_slots + (self.period_slots - 1) / 2) * self.slot_ms
+
+
+class Estimation(Settings):
+    """The UE's estimate of the channel, from one pilot per tone and port."""
+
+    model: Annotated[Literal["perfect", "ls", "lmmse"], AnyCase] = "perfect"
+    """`lmmse` learns the channel's covariance from training draws."""
+    snr_db: float = Field(20.0, ge=-100, le=200)
+    """The mean power of a channel entry over the noise on its pilot."""
+
+
+class Stop(Settings):
+    """Ends a row before `drops`, once all the named 95 % intervals that apply to it are narrow enough."""
+
+    nmse_db: float | None = Field(None, gt=0)
+    """The half-width to reach in NMSE."""
+    sgcs: float | None = Field(None, gt=0)
+    """The half-width to reach in SGCS."""
+    rate_bps_hz: float | None = Field(None, gt=0)
+    """The half-width to reach in rate."""
+    min_drops: int = Field(256, ge=2)
+    """No row stops sooner, since a few drops can miss the rare bad ones."""
+
+
+class PerUser(Settings):
+    """A scheme in which the users report in different ways."""
+
+    per_user: list[str] = Field(min_length=1)
+    """One other scheme's name for each user."""
+
+
+class OwnCodec(CodecSettings):
+    """A codec that is not built in. Its keys are checked when it runs."""
+
+    model_config = ConfigDict(extra="allow")
+    codec: ClassOrName
+
+
+class OwnChannel(ChannelSettings):
+    """A channel model that is not built in. Its keys are checked when it runs."""
+
+    model_config = ConfigDict(extra="allow")
+    model: ClassOrName
+
+
+def _typed(table: Any, catalogue: Catalogue, own: type[Settings]) -> Any:
+    """A table as the settings of the class that it names."""
+    if not isinstance(table, dict):
+        return table
+    name = table.get(catalogue.key)
+    if isinstance(name, type):
+        return own.model_validate(table)
+    if not isinstance(name, str):
+        raise ValueError(f'needs {catalogue.key} = "NAME"; {suggestion("", catalogue.built_in)}')
+    name = catalogue.canonical(name)
+    settings = catalogue.load(name).Settings if name in catalogue.built_in else own
+    return settings.model_validate({**table, catalogue.key: name})
+
+
+def _scheme(table: Any) -> Any:
+    if isinstance(table, dict) and "per_user" in table:
+        return PerUser.model_validate(table)
+    return _typed(table, CODEC_CATALOGUE, OwnCodec)
+
+
+Channel = Annotated[
+    SerializeAsAny[ChannelSettings], BeforeValidator(lambda t: _typed(t, CHANNEL_CATALOGUE, OwnChannel))
+]
+Scheme = Annotated[SerializeAsAny[Settings], BeforeValidator(_scheme)]
+
+
+class Scenario(Settings):
+    """Everything that decides a run's numbers."""
+
+    description: str = ""
+    """The question that the scenario answers, shown by `linksim list`."""
+    seed: int = Field(1, ge=0, lt=2**63)
+    """Chooses the test draws. Training does not depend on it."""
+    drops: int | None = Field(None, ge=1, le=100_000_000)
+    """Independent draws per point; by default 1,000, or all of a file."""
+    batch_drops: int | None = Field(None, ge=1)
+    """Drops simulated at once, rounded up to whole blocks. It changes results only by rounding."""
+    memory_gb: float = Field(8.0, gt=0)
+    """A run whose estimated memory per process is larger is refused."""
+    channel: Channel
+    uplink: UplinkSettings = Field(default_factory=UplinkSettings)
+    downlink: Downlink = Field(default_factory=Downlink)
+    timing: Timing = Field(default_factory=Timing)
+    estimation: Estimation = Field(default_factory=Estimation)
+    stop: Stop = Field(default_factory=Stop)
+    schemes: dict[str, Scheme] = Field(default_factory=dict)
+    """The schemes, by the names shown in results. `perfect` and `no-csi` are always added."""
+    sweep: dict[str, Any] = Field(default_factory=dict)
+    """Dotted keys and their values, as lists or "start:stop:step". Every combination is one point."""
+
+    @model_validator(mode="after")
+    def _schemes_are_usable(self) -> Self:
+        plain = [name for name, scheme in self.schemes.items() if not isinstance(scheme, PerUser)]
+        for name, scheme in self.schemes.items():
+            if name in (PERFECT, NO_CSI):
+                raise ValueError(f"schemes.{name}: every result has that scheme already; choose another name")
+            if not (name.strip() and name.isprintable()):
+                raise ValueError(f"schemes: {name!r} cannot be shown; give the scheme a printable name")
+            if not isinstance(scheme, PerUser):
+                continue
+            if len(scheme.per_user) != self.channel.users:
+                raise ValueError(f"schemes.{name}.per_user: list {self.channel.users} schemes, one per user")
+            for member in scheme.per_user:
+                if member not in plain:
+                    raise ValueError(
+                        f"schemes.{name}.per_user: no scheme {member}; {suggestion(member, plain)}"
+                    )
+        return self

@@ -1,0 +1,98 @@
+"""Changes to a scenario's raw tables: what `extends`, `--set` and a sweep's points have in common."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from feedback.settings import InputError, suggestion
+from linksim.plugins import CHANNEL_CATALOGUE, CODEC_CATALOGUE, Catalogue, names_file
+
+Table: TypeAlias = dict[str, Any]
+MAX_DEPTH = 8
+
+
+def leaves(table: Table, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
+    """Each value that is not a table, with the keys that lead to it."""
+    if len(path) > MAX_DEPTH:
+        raise InputError(f"{'.'.join(path)} nests more than {MAX_DEPTH} tables deep; no key is that deep")
+    for key, value in table.items():
+        if isinstance(value, dict):
+            yield from leaves(value, (*path, key))
+        else:
+            yield (*path, key), value
+
+
+def names_a_path(key: str) -> bool:
+    last = key.rpartition(".")[2]
+    return last in ("weights", "path") or last.endswith("_path")
+
+
+def anchored(value: Any, folder: Path, key: str = "") -> Any:
+    """The value with each file that it names made absolute, starting from `folder`."""
+    if isinstance(value, dict):
+        return {name: anchored(item, folder, name) for name, item in value.items()}
+    if isinstance(value, list):
+        return [anchored(item, folder, key) for item in value]
+    if isinstance(value, str) and (names_a_path(key) or names_file(value)):
+        return str(folder.absolute() / Path(value).expanduser())
+    return value
+
+
+def merged(base: Table, changes: Table, path: tuple[str, ...] = ()) -> Table:
+    """`base` with the changes, table by table. Neither is altered."""
+    catalogue = CHANNEL_CATALOGUE if path == ("channel",) else CODEC_CATALOGUE
+    result = dict(base)
+    if changes.get(catalogue.key, base.get(catalogue.key)) != base.get(catalogue.key):
+        # Another model or codec inherits only the keys that it has too.
+        known = _keys_of(catalogue, changes[catalogue.key])
+        result = {key: value for key, value in base.items() if key in known and key != "weights"}
+    for key, value in changes.items():
+        if isinstance(value, dict) and isinstance(result.get(key), dict):
+            value = merged(result[key], value, (*path, key))
+        result[key] = value
+        if path == ("schemes",) and value is False:
+            del result[key]
+    return result
+
+
+def _keys_of(catalogue: Catalogue, name: Any) -> set[str]:
+    built_in = isinstance(name, str) and name.lower() in catalogue.built_in
+    owner: Any = catalogue.load(name.lower()) if built_in else catalogue.base
+    return set(owner.Settings.model_fields)
+
+
+def with_value(table: Table, key: str, value: Any) -> Table:
+    """The table with a dotted key set. `schemes.*.KEY` sets it in every scheme whose codec has that key."""
+    for path in _paths(table, key):
+        change = value
+        for part in reversed(path):
+            change = {part: change}
+        table = merged(table, change)
+    return table
+
+
+def _paths(table: Table, key: str) -> list[list[str]]:
+    parts = key.split(".")
+    if len(parts) > MAX_DEPTH:
+        raise InputError(f"{key:.60} nests more than {MAX_DEPTH} tables deep; no key is that deep")
+    schemes = table.get("schemes", {})
+    if parts[0] != "schemes" or len(parts) < 3 or not isinstance(schemes, dict):
+        return [parts]
+    if parts[1] == "*":
+        having = [
+            name
+            for name, scheme in schemes.items()
+            if isinstance(scheme, dict)
+            and parts[2] in {*scheme, *_keys_of(CODEC_CATALOGUE, scheme.get("codec"))}
+            and "per_user" not in scheme
+        ]
+        if not having:
+            raise InputError(f"{key}: no scheme has the key {parts[2]}; linksim show lists their keys")
+        return [["schemes", name, *parts[2:]] for name in having]
+    # A scheme's name may hold dots, so the longest name that fits is taken.
+    for end in range(len(parts) - 1, 1, -1):
+        if (name := ".".join(parts[1:end])) in schemes:
+            return [["schemes", name, *parts[end:]]]
+    if parts[-1] != "codec":
+        raise InputError(f"{key}: no scheme {parts[1]}; {suggestion(parts[1], schemes)}")
+    return [["schemes", ".".join(parts[1:-1]), "codec"]]
