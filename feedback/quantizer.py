@@ -137,6 +137,9 @@ class Quantized(TrainedCodec):
         quantizer = ScalarQuantizer.fit(np.concatenate(reports), self.bits)
         return Fitted(vars(quantizer), {"method": "Lloyd-Max", "samples": samples})
 
+    def training_minutes(self) -> float:
+        return 0.01 + self.link.grid.entries * 1e-6
+
     def load(self, arrays: dict[str, Array]) -> None:
         shapes = dict.fromkeys(("mean", "deviation", "noise_var"), (self.inner.format.values,))
         shapes |= {"borders": (2**self.bits - 1,), "levels": (2**self.bits,)}

@@ -103,6 +103,9 @@ class Pca(LinearCodec):
         scores = {"nmse_domain_db without noise": 10 * float(np.log10(max(error, 1e-20)))}
         return Fitted(arrays, {"method": "PCA", "samples": samples}, scores)
 
+    def training_minutes(self) -> float:
+        return 0.01 + 0.12 * min(1, self.entries / 1024) ** 2
+
     def load(self, arrays: dict[str, Array]) -> None:
         rows, columns = self.domain.shape
         shapes = {"left": (rows, rows), "right": (columns, columns), "order": (self.entries,)}

@@ -14,7 +14,7 @@ from feedback.shapes import check_shapes
 from feedback.threads import map_rows
 
 TUNED_SNR_DB = np.array([-20.0, -10, -5, 0, 5, 10, 20, 30, 50])
-THRESHOLD_RANGE = (1e-3, 4.0)  # over the RMS entry of Wᵀs
+LOWEST_THRESHOLD, HIGHEST_THRESHOLD = 1e-3, 4.0  # over the RMS entry of Wᵀs
 CACHED_ENTRIES = 2**14  # a solver's arrays of this size stay in the processor's cache
 MODEL_ERROR = 0.01  # the variance that a value is taken to have from imperfect sparsity alone
 
@@ -101,16 +101,20 @@ class CompressedSensing(LinearCodec):
         real_and_imaginary = 2 * rng.permutation(self.entries)[:, None] + np.arange(2)
         self._rows = np.sort(real_and_imaginary.ravel()[: self.values]).astype(np.int32)
         images = self.image(training.validation(int(np.clip(2**16 // self.entries, 32, 256))))
-        tuned, scores = [], {}
-        for done, snr_db in enumerate(TUNED_SNR_DB):
+        tuned, scores, threshold = [], {}, LOWEST_THRESHOLD
+        for done, snr_db in enumerate(TUNED_SNR_DB[::-1]):  # more noise never calls for a lower threshold
             training.progress(done / len(TUNED_SNR_DB), f"tuning the threshold at {snr_db:g} dB")
             noise, _ = training.noise(0, len(images), self.values, (snr_db, snr_db))
-            threshold, mix, error = self._tune(images, training.send(self._measure(images), noise, np))
+            received = training.send(self._measure(images), noise, np)
+            threshold, mix, error = self._tune(images, received, threshold)
             tuned.append([threshold, *mix])
             scores[f"nmse_domain_db at {snr_db:g} dB"] = 10 * float(np.log10(error))
-        table = np.array(tuned, np.float32)
+        table = np.array(tuned[::-1], np.float32)
         arrays = {"phases": self._phases, "rows": self._rows, "threshold": table[:, 0], "mix": table[:, 1:]}
         return Fitted(arrays, {"method": "threshold search", "samples": len(images)}, scores)
+
+    def training_minutes(self) -> float:
+        return 0.01 + max(2**16, 32 * self.entries) * self.settings.iterations * 1e-8
 
     def load(self, arrays: dict[str, Array]) -> None:
         levels = len(TUNED_SNR_DB)
@@ -145,8 +149,8 @@ class CompressedSensing(LinearCodec):
         falling: Array = np.maximum(threshold, 2) ** (1 - progress[:, None]) * threshold ** progress[:, None]
         return (falling / np.sqrt(self.entries)).astype(np.float32)[..., None, None]
 
-    def _tune(self, images: Array, values: Array) -> tuple[float, Array, float]:
-        """The best threshold and mix for these received values, and the NMSE that they leave."""
+    def _tune(self, images: Array, values: Array, lowest: float) -> tuple[float, Array, float]:
+        """For these received values: the best threshold above `lowest`, its mix, and the NMSE left."""
         from scipy.optimize import minimize_scalar
 
         truth = images.ravel().view(np.float32)
@@ -162,5 +166,5 @@ class CompressedSensing(LinearCodec):
             tried.append((threshold, mix, float(np.sum((truth - mix @ basis) ** 2) / (truth @ truth))))
             return tried[-1][2]
 
-        minimize_scalar(error, bounds=tuple(np.log(THRESHOLD_RANGE)), options={"xatol": 0.3})
+        minimize_scalar(error, bounds=(np.log(lowest), np.log(HIGHEST_THRESHOLD)), options={"xatol": 0.3})
         return min(tried, key=lambda trial: trial[2])

@@ -1,8 +1,8 @@
 """The networks of CsiNet and CsiNet+.
 
-The papers map a channel into [0, 1], where it is a ripple of about 0.02 around 0.5 that takes hundreds of epochs
-to learn. Here that interval is ±`reach`, the largest entry that an image of mean square 1 can have, and the
-activations are stretched to match. The networks can express the same functions, and start near a linear codec.
+The papers map a channel into [0, 1], where it is a faint ripple around 0.5 that is slow to learn. Here that
+interval is ±`reach`, the largest entry that an image of mean square 1 can have, and the activations are
+stretched to match. The networks keep their layers, and start near a linear codec.
 """
 
 import math
@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from feedback.arrays import Array, Tensor
+from feedback.arrays import Tensor
 from feedback.networks.backend import keras, ops
+from feedback.networks.fista import ScaleRestorer
 
 if TYPE_CHECKING:
     from feedback.codecs.csinet import CsiNet
@@ -24,17 +25,13 @@ def encoder(codec: "CsiNet") -> Any:
     x = image = keras.Input(codec.image_shape)
     for size in codec.encoder_kernels:
         x = ops.leaky_relu(_normalise(_copying_convolution(x, size), offset=OFFSET), LEAK) - OFFSET
-    dense = keras.layers.Dense(codec.values, kernel_initializer=lambda shape, dtype: _projection(codec))
-    return keras.Model(image, dense(keras.layers.Flatten()(x)))
+    return keras.Model(image, keras.layers.Dense(codec.values, name="dense")(keras.layers.Flatten()(x)))
 
 
 def decoder(codec: "CsiNet") -> Any:
     reach = math.sqrt(codec.domain.reals)
-    values = keras.Input((codec.values,))
-    dense = keras.layers.Dense(
-        codec.domain.reals, kernel_initializer=lambda shape, dtype: _projection(codec).T
-    )
-    x = keras.layers.Reshape(codec.image_shape)(dense(values))
+    values, noise_var = (keras.Input((codec.values,)) for _ in range(2))
+    x = keras.layers.Reshape(codec.image_shape)(keras.layers.Dense(codec.domain.reals, name="dense")(values))
     if codec.plus:
         x = _squash(_normalise(_copying_convolution(x, codec.squash_kernel), gain=0.5), reach)
         for _ in range(codec.blocks):
@@ -43,7 +40,7 @@ def decoder(codec: "CsiNet") -> Any:
         for _ in range(codec.blocks):
             x = ops.leaky_relu(x + _branch(codec, x) + reach, LEAK) - reach
         x = _squash(_copying_convolution(x, codec.squash_kernel), reach)
-    return keras.Model(values, x)
+    return keras.Model([values, noise_var], ScaleRestorer()(keras.layers.Flatten()(x), noise_var))
 
 
 def _branch(codec: "CsiNet", x: Tensor) -> Tensor:
@@ -72,11 +69,3 @@ def _copying_convolution(x: Tensor, size: int) -> Tensor:
     kernel = np.zeros((size, size, 2, 2), np.float32)
     kernel[size // 2, size // 2] = np.eye(2)
     return keras.layers.Conv2D(2, size, padding="same", kernel_initializer=lambda shape, dtype: kernel)(x)
-
-
-def _projection(codec: "CsiNet") -> Array:
-    """[real, value], with orthonormal columns, the same at both ends."""
-    matrix: Array = ops.convert_to_numpy(
-        keras.initializers.Orthogonal(seed=0)((codec.domain.reals, codec.values))
-    )
-    return matrix

@@ -1,23 +1,14 @@
-"""The networks of ISTA-Net+."""
+"""ISTA-Net+'s decoder: Zhang and Ghanem, CVPR 2018."""
 
+import math
 from typing import Any
 
 from feedback.arrays import Tensor
 from feedback.networks.backend import keras, ops
+from feedback.networks.fista import ScaleRestorer, noise_level
 
-constant = keras.initializers.Constant
-
-
-class Measurement(keras.layers.Layer):  # type: ignore[misc]
-    """s = W x, with orthonormal rows at the start."""
-
-    def __init__(self, reals: int, values: int) -> None:
-        super().__init__()
-        self.matrix = self.add_weight((reals, values), "orthogonal", name="matrix")
-        self.built = True
-
-    def call(self, image: Tensor) -> Tensor:
-        return ops.matmul(ops.reshape(image, (-1, self.matrix.shape[0])), self.matrix)
+SYMMETRY_WEIGHT = 0.01
+FIRST_STEP, FIRST_THRESHOLD = 0.5, 0.01  # the threshold is for an image of unit norm
 
 
 class Stage(keras.layers.Layer):  # type: ignore[misc]
@@ -25,61 +16,66 @@ class Stage(keras.layers.Layer):  # type: ignore[misc]
 
     def __init__(self, features: int, threshold: float) -> None:
         super().__init__()
-        self.step = self.add_weight((), constant(0.5), name="step")
-        self.threshold = self.add_weight((), constant(threshold), name="threshold")
+        self.step = self._scalar("step", FIRST_STEP)
+        self.damping = self._scalar("damping", 1.0)
+        self.threshold = self._scalar("threshold", threshold)
+        self.threshold_noise = self._scalar("threshold_noise", 0.0)
         self.lift = self._kernel(2, features)
-        self.forward = [self._kernel(features, features, gain) for gain in (2, 1)]
+        self.transform = [self._kernel(features, features, gain) for gain in (2, 1)]
         self.inverse = [self._kernel(features, features, gain) for gain in (2, 1)]
         self.lower = self._kernel(features, 2, gain=1e-2)
         self.built = True
 
+    def _scalar(self, name: str, first: float) -> Any:
+        return self.add_weight((), keras.initializers.Constant(first), name=name)
+
     def _kernel(self, inputs: int, outputs: int, gain: float = 1.0) -> Any:
         """A 3×3 kernel that multiplies its input's power by `gain` at the start."""
-        return self.add_weight(
-            (3, 3, inputs, outputs), keras.initializers.VarianceScaling(gain), name="kernel"
-        )
+        first = keras.initializers.VarianceScaling(gain)
+        return self.add_weight((3, 3, inputs, outputs), first, name="kernel")
 
-    def refine(self, r: Tensor, symmetry: bool) -> tuple[Tensor, Tensor]:
-        """The next image and, if asked for, each sample's mean square of F̃(F(D r)) − D r."""
+    def refine(self, r: Tensor, level: Tensor) -> tuple[Tensor, Tensor]:
+        """The next image, and each sample's mean square of F̃(F(D r)) − D r. level: `noise_level`."""
         lifted = _convolve(r, self.lift)
-        z = _transform(lifted, self.forward)
-        threshold = ops.abs(self.threshold)
-        shrunk = z - ops.maximum(ops.minimum(z, threshold), -threshold)
-        x = r + _convolve(_transform(shrunk, self.inverse), self.lower)
-        return x, ops.mean(ops.square(_transform(z, self.inverse) - lifted), (1, 2, 3)) if symmetry else 0.0
+        z = _transform(lifted, self.transform)
+        threshold = ops.reshape(ops.abs(self.threshold + self.threshold_noise * level), (-1, 1, 1, 1))
+        shrunk = ops.relu(z - threshold) - ops.relu(-z - threshold)
+        asymmetry = ops.mean(ops.square(_transform(z, self.inverse) - lifted), (1, 2, 3))
+        return r + _convolve(_transform(shrunk, self.inverse), self.lower), asymmetry
 
 
 class IstaDecoder(keras.layers.Layer):  # type: ignore[misc]
-    """Codewords [batch, value] to images. `symmetry` is the weight of the symmetry term in the loss."""
+    """It owns the encoder's matrix, which its gradient steps reuse."""
 
     def __init__(
-        self, measurement: Measurement, shape: tuple[int, ...], stages: int, features: int, symmetry: float
+        self, shape: tuple[int, ...], values: int, stages: int, features: int, paper_loss: bool
     ) -> None:
         super().__init__()
-        self.measurement, self.shape, self.symmetry = measurement, shape, symmetry
-        reals, values = measurement.matrix.shape
+        reals = math.prod(shape)
+        self.shape, self.paper_loss = shape, paper_loss
+        self.matrix = self.add_weight((reals, values), "orthogonal", name="matrix")
         self.start = self.add_weight((values, reals), "zeros", name="start")
-        # The original's threshold of 0.01, for an image of unit norm.
-        self.stages = [Stage(features, 0.01 * reals**0.5) for _ in range(stages)]
+        self.stages = [Stage(features, FIRST_THRESHOLD * math.sqrt(reals)) for _ in range(stages)]
+        self.restore = ScaleRestorer()
         self.built = True
 
-    def call(self, values: Tensor) -> Tensor:
-        return self._unfold(values, symmetry=False)[0]
+    def call(self, inputs: list[Tensor]) -> Tensor:
+        return self.trace(*inputs)[0]
 
     def with_loss(self, values: Tensor, noise_var: Tensor, image: Tensor) -> tuple[Tensor, Tensor]:
-        x, asymmetry = self._unfold(values, symmetry=self.symmetry > 0)
-        return x, self.symmetry * asymmetry
+        estimate, asymmetry = self.trace(values, noise_var)
+        return estimate, SYMMETRY_WEIGHT * asymmetry if self.paper_loss else 0.0
 
-    def _unfold(self, values: Tensor, symmetry: bool) -> tuple[Tensor, Tensor]:
-        matrix = ops.convert_to_tensor(self.measurement.matrix)
-        # The uplink hides the scale of W, so it is fixed here at that of orthonormal rows.
-        matrix = matrix * ops.rsqrt(ops.mean(ops.sum(ops.square(matrix), 0)))
-        x, asymmetry = ops.matmul(values, self.start), 0.0
+    def trace(self, values: Tensor, noise_var: Tensor) -> tuple[Tensor, Tensor]:
+        """The flat estimate, and the symmetry loss, which a compiler drops if it is not used."""
+        x, symmetry = ops.matmul(values, self.start), 0.0
+        adjoint, level = ops.transpose(self.matrix), noise_level(noise_var)
         for stage in self.stages:
-            r = x - stage.step * ops.matmul(ops.matmul(x, matrix) - values, ops.transpose(matrix))
-            image, error = stage.refine(ops.reshape(r, (-1, *self.shape)), symmetry)
-            x, asymmetry = ops.reshape(image, (-1, matrix.shape[0])), asymmetry + error
-        return x, asymmetry
+            step = stage.step / (1 + ops.square(stage.damping) * noise_var)
+            r = x - ops.matmul(step * (ops.matmul(x, self.matrix) - values), adjoint)
+            image, asymmetry = stage.refine(ops.reshape(r, (-1, *self.shape)), level)
+            x, symmetry = ops.reshape(image, (-1, x.shape[1])), symmetry + asymmetry
+        return self.restore(x, noise_var), symmetry
 
 
 def _convolve(x: Tensor, kernel: Tensor) -> Tensor:
