@@ -27,6 +27,7 @@ class AngularDelay:
         if self.taps > grid.subcarriers:
             raise InputError(f"taps = {self.taps} exceeds the channel's {grid.subcarriers} tones; use fewer")
         self.shape = (grid.rx, grid.tx) if grid.subcarriers == 1 else (grid.tx, grid.rx * self.taps)
+        self.beam_axes = (0, 1) if grid.subcarriers == 1 else (0,)
         # The first path leaks into negative taps, so a few are kept unless the data's convention says no.
         first = 0 if grid.delay_taps else -(self.taps // 8)
         turns = np.outer(first + np.arange(self.taps), np.arange(grid.subcarriers)) / grid.subcarriers

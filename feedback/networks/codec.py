@@ -88,8 +88,11 @@ class NetworkCodec(TrainedCodec):
         from feedback.networks.trainer import Trainer
 
         with on_device():
-            fitted = Trainer(self, training).run()
-        return Fitted(fitted.arrays | {"sizes": self._sizes}, fitted.recipe, fitted.scores)
+            return Trainer(self, training).run()
+
+    def export(self, network: "Autoencoder") -> dict[str, Array]:
+        """The arrays to store of a trained network."""
+        return network.arrays() | {"sizes": self._sizes}
 
     def training_minutes(self) -> float:
         size = self.complexity()

@@ -24,7 +24,8 @@ Graph = Callable[[], Callable[..., Any]]
 
 Shapes = list[tuple[int, ...]]
 
-CPU_BATCH, GPU_BATCH = 8, 2048
+CPU_BATCH = 14  # XNNPACK multiplies seven rows at a time, and larger batches leave the cache
+GPU_BATCH = 2048
 
 
 def key_of(settings: str, arrays: dict[str, Array], modules: Iterable[ModuleType | None]) -> str | None:
@@ -74,7 +75,7 @@ def _backend_function(graph: Graph) -> Callable[..., Array]:
         function = jax.jit(function)
     elif device.backend() == "tensorflow":
         function = import_tensorflow().function(function, jit_compile=bool(device.gpu()), autograph=False)
-    batch = GPU_BATCH if device.gpu() else 4 * CPU_BATCH
+    batch = GPU_BATCH if device.gpu() else CPU_BATCH
 
     def on_batch(*inputs: Array) -> Any:
         return ops.convert_to_numpy(function(*map(ops.convert_to_tensor, inputs)))

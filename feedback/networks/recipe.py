@@ -20,7 +20,7 @@ class Recipe:
     samples: int
     set_size: int
     batch: int
-    learning_rate: float
+    learning_rate: float | None
     schedule: Literal["cosine", "constant", "thirds"]
     snr_db: tuple[float, float] | None
 
@@ -33,12 +33,16 @@ class Recipe:
     def steps(self) -> int:
         return -(-self.samples // self.batch)
 
+    def peak_rate(self, steps: int) -> float:
+        """Unless it is set, the longer a training is, the lower its best learning rate."""
+        return self.learning_rate or min(0.01, 0.01 * float((1500 / steps) ** 0.3))
+
     def rate(self, step: int, steps: int) -> float:
         """The learning rate of step number `step` of `steps`."""
         if self.schedule == "cosine":
             warm_up = min(1, (step + 1) / min(300, steps / 10 + 1))
-            return self.learning_rate * warm_up * (1 + math.cos(math.pi * step / steps)) / 2
-        return self.learning_rate * (0.1 ** (3 * step // steps) if self.schedule == "thirds" else 1)
+            return self.peak_rate(steps) * warm_up * (1 + math.cos(math.pi * step / steps)) / 2
+        return self.peak_rate(steps) * (0.1 ** (3 * step // steps) if self.schedule == "thirds" else 1)
 
 
 class TrainingSettings(Settings):
@@ -47,13 +51,13 @@ class TrainingSettings(Settings):
     recipe: Annotated[Literal["fast", "paper"], AnyCase] = "fast"
     """`fast` learns in minutes on a CPU; `paper` is 300 epochs of Adam on the paper's three-term loss."""
     samples: int | None = Field(None, ge=1, le=10**10)
-    """Samples trained on, repeats included: 200,000 for `fast`, and 300 times the set for `paper`."""
+    """Samples trained on, repeats included: 100,000 for `fast`, and 300 times the set for `paper`."""
     set_size: int | None = Field(None, ge=1, le=10**7)
     """Distinct channels: up to 1 GiB of them for `fast`; for `paper` 10,066, or 100,000 with several tones."""
     batch: int | None = Field(None, ge=1, le=65536)
     """Samples in a step: 32, or 64 for `paper` with several tones."""
     learning_rate: float | None = Field(None, gt=0, le=1)
-    """The highest learning rate: 0.003 for `fast` and 0.001 for `paper`."""
+    """The highest learning rate: 0.001 for `paper`; for `fast` 0.01, and less in long trainings."""
     snr_db: list[float] | Annotated[Literal["noise-free"], AnyCase] = [-5.0, 35.0]
     """The lowest and the highest feedback SNR trained at, or "noise-free"."""
 
@@ -69,7 +73,7 @@ class TrainingSettings(Settings):
         snr_db = None if isinstance(self.snr_db, str) else (self.snr_db[0], self.snr_db[1])
         if self.recipe == "fast":
             size = self.set_size or max(1, SET_REALS // reals)
-            samples, batch, rate = self.samples or 200_000, self.batch or 32, self.learning_rate or 3e-3
+            samples, batch, rate = self.samples or 100_000, self.batch or 32, self.learning_rate
             return Recipe("fast", samples, size, batch, rate, "cosine", snr_db)
         size = self.set_size or (100_000 if wideband else 10_066)
         samples, batch = self.samples or 300 * size, self.batch or (64 if wideband else 32)

@@ -63,7 +63,7 @@ class Trainer:
         self.images = ImageSet(training, codec.image, self.recipe)
         self.network = Autoencoder(codec)
         self.model = ThroughUplink(self.network, training, logarithmic=not self.recipe.paper)
-        self.optimizer = (keras.optimizers.Adam if self.recipe.paper else Soap)(self.recipe.learning_rate)
+        self.optimizer = (keras.optimizers.Adam if self.recipe.paper else Soap)(self.recipe.rate(0, 1))
         # XLA is the faster on a GPU, and on a CPU for all but convolutions. PyTorch runs eagerly.
         xla = device.backend() == "jax" or (
             device.backend() == "tensorflow" and (codec.trains_with_xla or device.gpu() is not None)
@@ -91,7 +91,8 @@ class Trainer:
                 self.training.progress((step + 1) / steps, f"loss {loss_db:.1f} dB")
         samples = steps * self.recipe.batch
         recipe = asdict(self.recipe) | {"samples": samples, "set_size": min(samples, self.recipe.set_size)}
-        return Fitted(self.network.arrays(), json.loads(json.dumps(recipe)), self.validate())
+        recipe["learning_rate"] = round(self.recipe.peak_rate(steps), 5)
+        return Fitted(self.codec.export(self.network), json.loads(json.dumps(recipe)), self.validate())
 
     def step(self, step: int, steps: int) -> float:
         """Trains on batch number `step` of `steps`, and returns its loss."""
