@@ -58,7 +58,7 @@ def load(scenario: ScenarioLike, *, set: Mapping[str, Any] | None = None) -> Sce
 def check(
     scenario: ScenarioLike, *, set: Mapping[str, Any] | None = None, only: Sequence[str] | None = None
 ) -> list[str]:
-    """Raises `InputError` if the scenario cannot run, and otherwise says what it would do. Runs no user code."""
+    """Says what the scenario would do, or raises `InputError`. Runs none of the user's code."""
     plan = Plan(load_study(scenario, set, only=only), run_own_code=False)
     with located(plan.study.source):
         groups_of(plan)
@@ -77,7 +77,7 @@ def train(
     minutes: float | None = None,
     device: Device = "auto",
 ) -> dict[str, Path]:
-    """Trains the schemes that have no weights or, given `minutes` for each, all. Returns their weights files."""
+    """Trains the schemes that have no weights or, given `minutes` for each, all. Returns their files."""
     from feedback.networks.device import select
 
     if minutes is not None and not 0 < minutes < float("inf"):
@@ -92,7 +92,7 @@ def train(
 def export(
     scenario: ScenarioLike, file: str | Path, *, set: Mapping[str, Any] | None = None, csinet: bool = False
 ) -> str:
-    """Writes the scenario's test channels in every slot. Returns the `[channel]` table that reads them back."""
+    """Writes the test channels of every slot. Returns the `[channel]` table that reads them back."""
     from linksim.channels.export import export as write
     from linksim.console import progress_bar
     from linksim.streams import Streams

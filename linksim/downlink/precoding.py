@@ -46,8 +46,8 @@ def water_filling(snr: Array) -> Array:
 def _inverted(directions: Array, amplitude: Array, users: int, snr: float | None) -> Array:
     """Unit columns of Gᴴ(G Gᴴ + αI)⁻¹, where G's rows are the directions times their amplitudes.
 
-    α = streams/SNR for RZF (Peel, Hochwald and Swindlehurst, 2005). For ZF it is just enough to keep two users
-    who report the same codeword from making the matrix singular.
+    α = streams/SNR for RZF (Peel, Hochwald and Swindlehurst, 2005). For ZF it is just enough to keep two
+    users who report the same codeword from making the matrix singular.
     """
     layers = directions.shape[-1]
     g = side_by_side(directions * amplitude[..., None, :], users).astype(complex)

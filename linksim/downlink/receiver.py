@@ -11,8 +11,8 @@ from linksim.downlink.precoding import side_by_side
 def receive(h: Array, w: Array, users: int, subband_tones: int, snr_db: float) -> tuple[Array, Array]:
     """h: [drop · user, subcarrier, rx, tx]. w: [drop · user, subband, tx, layer].
 
-    Returns each layer's SINR, [drop · user, subcarrier, layer], and the power per tone that each user receives
-    from its own layers, [drop · user]. Other users' layers are interference that the receiver knows of.
+    Returns each layer's SINR, [drop · user, subcarrier, layer], and the power per tone that each user
+    gets from its own layers, [drop · user]. Other users' layers are interference that the receiver knows of.
     """
     batch, tones, rx, _ = h.shape
     layers, snr = w.shape[-1], 10 ** (snr_db / 10)

@@ -67,7 +67,7 @@ def mcs_table(layers: int, block_symbols: int) -> McsTable:
 
 
 class LinkAdaptation:
-    """One batch's MCS choices. Each user's outer loop backs off after a lost block and creeps up otherwise."""
+    """One batch's MCS choices. Each user's outer loop backs off after a lost block, or else creeps up."""
 
     def __init__(self, table: McsTable, batch: int, bler_target: float) -> None:
         self.table, self.bler_target = table, bler_target

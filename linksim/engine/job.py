@@ -25,7 +25,7 @@ DEFAULT_PARENT = Path("results")
 def run_study(
     study: Study, out: Path | None, workers: int | None, scheduler: str | None, device: str
 ) -> Path:
-    """Fills a result folder and returns it. Without `out`, it is named after the study and its fingerprint."""
+    """Fills a result folder and returns it. By default it is named after the study and its fingerprint."""
     from feedback.networks.device import select
 
     stopwatch, plan = Stopwatch(), Plan(study)

@@ -77,7 +77,7 @@ def provide_weights(plan: Plan) -> None:
 
 
 def train_schemes(plan: Plan, minutes: float | None) -> dict[str, Path]:
-    """Trains what has no weights or, given a time for each, everything. Returns each scheme's weights file."""
+    """Trains what has no weights or, given a time for each, everything. Returns each scheme's file."""
     untrained = check_weights(plan)
     files: dict[str, Path] = {}
     for spec in plan.codecs:
@@ -103,7 +103,7 @@ def train_schemes(plan: Plan, minutes: float | None) -> dict[str, Path]:
 
 
 def train(spec: CodecSpec, codec: TrainedCodec, minutes: float | None = None) -> Weights:
-    """The cached weights, trained first if there are none or a time is given. One process trains at a time."""
+    """The cached weights, trained first if there are none or a time is given. One process trains them."""
     purpose = purpose_of(spec, codec)
     path = cache_folder("weights") / purpose.file_name
     lock = FileLock(path.with_suffix(".lock"))

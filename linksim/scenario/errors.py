@@ -21,7 +21,8 @@ def _explain(error: ErrorDetails, table: str) -> str:
             return f"{place}: {context['error']}" if place else str(context["error"])
         case "model_type" | "dict_type":
             return f"{place} should be a table, written [{place}], not {error['input']!r:.60}"
-    return f"{place}: {error['msg'].removeprefix('Input ')}, not {error['input']!r:.60}"
+    cure = "; to try several values, list them under [sweep]" if isinstance(error["input"], list) else ""
+    return f"{place}: {error['msg'].removeprefix('Input ')}, not {error['input']!r:.60}{cure}"
 
 
 @contextmanager

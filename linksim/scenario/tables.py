@@ -27,12 +27,14 @@ def names_a_path(key: str) -> bool:
     return last in ("weights", "path") or last.endswith("_path")
 
 
-def anchored(value: Any, folder: Path, key: str = "") -> Any:
+def anchored(value: Any, folder: Path, key: str = "", depth: int = 0) -> Any:
     """The value with each file that it names made absolute, starting from `folder`."""
+    if depth > MAX_DEPTH:
+        raise InputError(f"{key} nests more than {MAX_DEPTH} deep; no value is that deep")
     if isinstance(value, dict):
-        return {name: anchored(item, folder, name) for name, item in value.items()}
+        return {name: anchored(item, folder, name, depth + 1) for name, item in value.items()}
     if isinstance(value, list):
-        return [anchored(item, folder, key) for item in value]
+        return [anchored(item, folder, key, depth + 1) for item in value]
     if isinstance(value, str) and (names_a_path(key) or names_file(value)):
         return str(folder.absolute() / Path(value).expanduser())
     return value

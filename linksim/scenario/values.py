@@ -43,7 +43,8 @@ def plain(value: Any) -> Any:
 def sweep_values(values: Any) -> list[Any]:
     """A list, "a,b,c" or "start:stop:step" (the end included), as a list without repeats."""
     if isinstance(values, str):
-        listed = parse_value(f"[{values}]")
+        values = values.strip()
+        listed = parse_value(values if values.startswith("[") else f"[{values}]")
         if match := _RANGE.fullmatch(values):
             values = _steps(*(Decimal(part or 1) for part in match.groups()))
         else:
