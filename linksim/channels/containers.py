@@ -32,7 +32,7 @@ class Stored:
 
     shape: tuple[int, ...]
     read: Callable[[Index], Array]
-    first_missing: tuple[int, ...] | None = None
+    first_missing: tuple[int, ...] = ()
     """Where the file ends, if that is too soon."""
 
 
@@ -85,8 +85,8 @@ def _mapped(header: IO[bytes], size: int, locate: Callable[[], tuple[Any, int]])
         file, offset = locate()
         return np.array(np.memmap(file, dtype, "r", offset + start, shape, order)[index])
 
-    missing = np.unravel_index((size - start) // dtype.itemsize, shape, order) if size < end else None
-    return Stored(shape, read, missing and tuple(map(int, missing))), end
+    missing = np.unravel_index((size - start) // dtype.itemsize, shape, order) if size < end else ()
+    return Stored(shape, read, tuple(map(int, missing))), end
 
 
 def _npy(path: Path) -> Contents:

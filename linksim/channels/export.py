@@ -38,12 +38,14 @@ def export(
     grid, users, instants = model.grid, int(model.settings.users), len(times_s)
     _check(model, streams, drops, times_s, path)
     keys: dict[str, Any] = {"rows": grid.panel.rows, "polarisations": grid.panel.polarisations}
+    shape: tuple[int, ...]
+    dtype = np.dtype(np.float32 if csinet else np.complex64)
     if csinet:
         if users * instants > 1:
             raise InputError("CsiNet's format holds one user at one instant; set users and timing.slots to 1")
         domain = AngularDelay(replace(grid, delay_taps=grid.delay_taps or min(grid.subcarriers, CSINET_TAPS)))
         keys |= {"subcarriers": grid.subcarriers, "rx": grid.rx, "delay_taps": domain.taps}
-        name, shape, dtype = CSINET_VARIABLE, (drops, domain.reals), np.dtype(np.float32)
+        name, shape = CSINET_VARIABLE, (drops, domain.reals)
     else:
         sizes = {"drop": drops} | {axis: n for axis, n in (("time", instants), ("user", users)) if n > 1}
         keys |= {
@@ -53,7 +55,7 @@ def export(
         }
         if instants > 1:
             keys["step_ms"] = round(float(times_s[1] - times_s[0]) * 1e3, 12)
-        name, shape, dtype = "H", (*sizes.values(), *grid.shape), np.dtype(np.complex64)
+        name, shape = "H", (*sizes.values(), *grid.shape)
     _check_room(path, math.prod(shape) * dtype.itemsize)
 
     def parts() -> Iterator[tuple[int, int, Array]]:

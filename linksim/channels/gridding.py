@@ -20,7 +20,7 @@ def _kernel(offset: Array) -> Array:
 def sum_by_fft(gain: Array, turns: Array, row: Array, rows: int, tones: int) -> Array:
     """`Tones.sum_paths`, with each path's delay given as its `turns` from one tone to the next.
 
-    Each path is smeared over a delay grid twice as fine as the tones need; the smear's spectrum is divided out.
+    A path is spread over a delay grid twice as fine as the tones need; the kernel's spectrum is divided out.
     """
     size, tone = fft.next_fast_len(2 * tones), np.arange(tones) - tones // 2
     position = turns[:, None] * size

@@ -114,7 +114,8 @@ class Recording:
                 'holds the real and imaginary parts, name it "re/im" in axes'
             )
         values = np.ascontiguousarray(values, np.complex64)
-        self.array.refuse(~values.reshape(*values.shape[:2], -1).any(axis=-1), drops, instant, "is all zero")
+        zero = ~np.any(values, axis=tuple(range(2, values.ndim)), keepdims=True)
+        self.array.refuse(zero, drops, instant, "is all zero")
         return values
 
     def channels(self, drops: Array, instant: int) -> Array:

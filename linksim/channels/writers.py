@@ -1,6 +1,7 @@
 """Writes one array piece by piece, with a note, as .npy, .npz, .mat or .h5."""
 
 import math
+import os
 import struct
 import tempfile
 import zipfile
@@ -79,8 +80,9 @@ def _mat(path: Path, pieces: Pieces) -> None:
     head += element(int32, np.array(pieces.shape, np.int32).tobytes()) + element(int8, pieces.name.encode())
     drops, size = pieces.shape[0], 4 * math.prod(pieces.shape)
     span = 8 + size + -size % 8
-    with path.open("wb") as file:
-        savemat(file, {NOTE: pieces.note})
+    savemat(path, {NOTE: pieces.note}, appendmat=False)
+    with path.open("r+b") as file:
+        file.seek(0, os.SEEK_END)
         file.write(struct.pack("=II", matrix, len(head) + len(parts) * span) + head)
         starts = range(file.tell(), file.tell() + len(parts) * span, span)
         file.truncate(starts.stop)

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from pydantic import ValidationError
 
+import linksim.api
 from feedback.domain import AngularDelay
 from feedback.settings import InputError
 from linksim.channels.cost2100 import Cost2100, Cost2100Settings
@@ -11,7 +12,7 @@ from linksim.streams import Streams
 
 STREAMS = Streams(0, "validation")
 
-# Measured on the output of the COST 2100 authors' program, as (value, tolerance). Spreads are at 10, 50, 90 %.
+# From the output of the COST 2100 authors' program, as (value, tolerance). Spreads are at 10, 50, 90 %.
 REFERENCE = {
     "indoor": {
         "paths": [(34.5, 4.5)],
@@ -87,6 +88,13 @@ def test_the_statistics_are_those_of_the_authors_program(keys, blocks):
         got = np.percentile(values, [10, 50, 90]) if "spread" in name else values.mean(0)
         value, tolerance = np.transpose(expected)
         assert (np.abs(got - value) <= tolerance).all(), f"{name}: {got}"
+
+
+def test_the_fista_net_authors_weights_find_our_samples_as_hard_as_their_own(shared_data, tmp_path):
+    scheme = linksim.api.import_weights(shared_data / "fistanet_authors" / "indoor_cr32", tmp_path / "w.npz")
+    scenario = {"drops": 256, "channel": {"model": "cost2100"}, "uplink": {"model": "ideal"}}
+    table = linksim.run(scenario | {"schemes": {"authors": scheme}}, out=tmp_path / "results")
+    assert table.set_index("scheme").nmse_domain_db["authors"] == pytest.approx(-11.5, abs=0.7)
 
 
 def test_a_dominant_direct_path_has_its_closed_form():

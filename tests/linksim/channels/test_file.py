@@ -124,6 +124,18 @@ def test_path_gains_are_summed_at_the_tones(tmp_path, batch, delays_per_antenna)
     np.testing.assert_allclose(read(model, time_s=1e-3), unit_power(h[1], h[0])[:, : 1 + batch], atol=1e-5)
 
 
+def test_what_sionnas_models_return_gives_sionnas_frequency_response(tmp_path):
+    from benchmarks.channels import CdlSettings, channel, sionna_arrays
+
+    arrays = sionna_arrays(CdlSettings(columns=2))
+    a, tau = channel.tr38901.CDL("A", 1e-7, 3.5e9, **arrays, direction="downlink", min_speed=9.0)(3, 2, 1e3)
+    savemat(tmp_path / "cir.mat", {"gains": a.numpy(), "delays": tau.numpy()})
+    model = opened(tmp_path / "cir.mat", variable="gains", delays="delays", subcarriers=12, spacing_khz=360.0)
+    h = channel.cir_to_ofdm_channel(channel.subcarrier_frequencies(12, 360e3), a, tau).numpy()
+    h = h[:, :, :, 0].transpose(4, 0, 1, 5, 2, 3)
+    np.testing.assert_allclose(read(model, time_s=1e-3), unit_power(h[1], h[0]), atol=1e-4)
+
+
 def test_train_fraction_splits_a_file_in_order(tmp_path):
     h = unit_power(gaussian(400, 3, 1, 2))
     np.save(tmp_path / "h.npy", h)

@@ -140,13 +140,13 @@ def test_the_expected_power_is_one_and_fading_is_kept(model):
 
 
 def test_a_moving_user_decorrelates_as_j0_and_starts_as_a_still_one():
-    keys = {"subcarriers": 4, "spacing_khz": 3000.0, "columns": 2}
-    moving, still = (Uma(UmaSettings(speed_kmh=v, **keys)).draw(STREAMS, 1) for v in (30.0, 0.0))
+    keys = {"subcarriers": 4, "spacing_khz": 3000.0, "columns": 2, "users": 8}
+    moving, still = (Uma(UmaSettings(speed_kmh=v, **keys)).draw(STREAMS, 0) for v in (30.0, 0.0))
     first, doppler_hz = moving.at(0), 30 / 3.6 * 2e9 / 3e8
     np.testing.assert_array_equal(first, still.at(1.0))
     for time_s in np.arange(1, 12) * 1e-3:
         correlation = np.vdot(first, moving.at(time_s)).real / np.vdot(first, first).real
-        assert correlation == pytest.approx(j0(2 * np.pi * doppler_hz * time_s), abs=0.1)
+        assert correlation == pytest.approx(j0(2 * np.pi * doppler_hz * time_s), abs=0.08)
 
 
 def test_a_block_depends_only_on_its_seed_split_and_number():
