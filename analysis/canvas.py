@@ -18,9 +18,8 @@ if TYPE_CHECKING:
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 """Keywords that keep Matplotlib from reading a user's name as mathematics."""
 
-LINE_CHARACTERS = 56
 _LEGEND_ROW_INCHES = 0.14
-_HANDLE_CHARACTERS = 9
+_LEGEND_CHARACTERS, _HANDLE_CHARACTERS = 72, 9
 
 
 @contextmanager
@@ -35,7 +34,7 @@ def drawing(ax: Axes | None, height_inches: float = 2.3) -> Iterator[Axes]:
         yield paper.column_axes(height_inches)
 
 
-def wrapped(text: str, width: int = LINE_CHARACTERS) -> str:
+def wrapped(text: str, width: int = 56) -> str:
     """`text` on up to three lines of `width` characters."""
     lines = textwrap.wrap(one_line(text), width)
     return "\n".join(lines[:3]) + ("…" if len(lines) > 3 else "")
@@ -51,7 +50,7 @@ def legend(ax: Axes, entries: Sequence[tuple[Artist, str]]) -> None:
         for columns in range(min(4, len(names)), 0, -1):
             rows = math.ceil(len(names) / columns)
             widths = [max(map(len, names[i : i + rows])) for i in range(0, len(names), rows)]
-            if sum(widths) + _HANDLE_CHARACTERS * len(widths) <= 72:
+            if sum(widths) + _HANDLE_CHARACTERS * len(widths) <= _LEGEND_CHARACTERS:
                 break
         columns = math.ceil(len(names) / rows)
         box = figure.legend(handles, blanks, loc="outside lower center", ncols=columns)

@@ -182,7 +182,7 @@ def _notes(
     if apart := [name for name in others["scheme"].unique() if name not in compared]:
         yield f"No point and precoder in common with the baseline: {', '.join(apart)}."
     if len(needs):
-        yield "What is needed is interpolated linearly between the points that were run, and has no interval."
+        yield "What is needed is interpolated linearly and has no interval; across a cliff, sweep finely."
     if FEEDBACK_SNR not in set(needs["resource"]):
         yield "To see the feedback SNR needed, sweep uplink.snr_db."
     if not needs["resource"].isin(OVERHEADS).any():

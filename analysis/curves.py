@@ -10,10 +10,20 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from analysis.canvas import PLAIN, drawing, legend, wrapped
-from analysis.points import Where, describe, hold, overhead_key, require_column, table_and_keys, varying
+from analysis.points import (
+    Where,
+    describe,
+    hold,
+    other_than,
+    overhead_key,
+    require_column,
+    table_and_keys,
+    varying,
+)
 from analysis.quantities import FEEDBACK_SNR, OVERHEADS, quantity, value_number, value_text
 from analysis.results import REFERENCES, Results
 from analysis.styles import Style, styles
+from analysis.tables import applies
 
 if TYPE_CHECKING:
     from matplotlib.artist import Artist
@@ -22,6 +32,7 @@ if TYPE_CHECKING:
 _MARKED_POINTS = 15
 """Beyond this many points, a curve gets a band in place of error bars, and only some markers."""
 _TICKS = 9
+_NAME_CHARACTERS = 26
 
 
 def plot(
@@ -35,8 +46,8 @@ def plot(
     """Draws column `y` against `x` for every scheme, with 95 % intervals.
 
     `x` is a swept key, "channel_uses", "payload_bits", "precoder" or "scheme". By default it is the
-    feedback SNR, else the first swept key, else the scheme. Other keys are held at `where`, or else at the
-    middle of their sweep, with the first precoder; the title says so.
+    feedback SNR, else the first swept key, else the scheme. Other keys and the precoder are held at `where`,
+    or else at the middle of their sweep and the first precoder; the title says so.
     """
     table, swept = table_and_keys(source)
     x = x or main_key(table, [key for key in swept if key not in (where or {})])
@@ -46,13 +57,14 @@ def plot(
     if x in OVERHEADS:
         rows, held = _overhead_rows(table, swept, x, where)
     else:
-        rows, held = hold(table, [key for key in [*swept, "precoder"] if key != x], where)
+        rows, held = hold(table, other_than(x, swept), where)
     rows = rows[np.isfinite(rows[y].astype(float))]
     if y.startswith("nmse"):
         rows = rows[rows["scheme"] != "perfect"]
     require_column(rows, y)
 
-    with drawing(ax, 0.75 + 0.17 * len(rows) if x == "scheme" else 2.3) as ax:
+    name_lines = max(wrapped(name, _NAME_CHARACTERS).count("\n") + 1 for name in rows["scheme"].unique())
+    with drawing(ax, 0.75 + 0.17 * name_lines * len(rows) if x == "scheme" else 2.3) as ax:
         if x == "scheme":
             _by_scheme(ax, rows, y, style)
         else:
@@ -62,7 +74,7 @@ def plot(
 
 
 def plot_distribution(results: Results, *, where: Where | None = None, ax: Axes | None = None) -> Axes:
-    """Draws the cumulative distribution of the rate over drops and users, at one point chosen as in `plot`."""
+    """Draws the distribution of the rate over drops and users, at one point chosen as in `plot`."""
     rows, held = hold(results.table, [*results.swept, "precoder"], where)
     style = styles(results.table["scheme"])
     shares = np.linspace(0, 1, 201)
@@ -72,7 +84,7 @@ def plot_distribution(results: Results, *, where: Where | None = None, ax: Axes 
             rates = np.quantile(read(row)["rate_bps_hz"], shares)
             marked = slice(10 + 40 * order // len(rows), -5, 40)  # staggered, as curves often coincide
             entries.append((ax.plot(rates, shares, markevery=marked, **style[scheme].line)[0], scheme))
-        ax.set(xlabel=quantity("rate_bps_hz").label, ylabel="Cumulative probability", ylim=(0, 1))
+        ax.set(xlabel=_label(rows, "rate_bps_hz"), ylabel="Cumulative probability", ylim=(0, 1))
         ax.grid(True)
         _title(ax, held)
         legend(ax, entries)
@@ -102,7 +114,13 @@ def _overhead_rows(
 
 def _title(ax: Axes, held: Where) -> None:
     if held:
-        ax.set_title(wrapped(f"At {describe(held)}", 64), **PLAIN)
+        ax.set_title(wrapped(describe(held), 64), **PLAIN)
+
+
+def _label(rows: pd.DataFrame, y: str) -> str:
+    label = quantity(y).label
+    per_user = y in ("rate_bps_hz", "throughput_bps_hz") and applies(rows, "sum_rate_bps_hz")
+    return label.replace(" (", " per user (") if per_user else label
 
 
 def _interval(rows: pd.DataFrame, y: str) -> NDArray[np.float64]:
@@ -122,9 +140,9 @@ def _by_scheme(ax: Axes, rows: pd.DataFrame, y: str, style: dict[str, Style]) ->
     if "nmse_bound_db" in rows and y == "nmse_db" and rows["nmse_bound_db"].notna().any():
         bounds = ax.plot(rows["nmse_bound_db"].to_numpy(float), places, "k|", markeredgewidth=0.5)
         legend(ax, [(bounds[0], "bound")])
-    ax.set_yticks(places, [wrapped(name, 26) for name in rows["scheme"]], **PLAIN)
+    ax.set_yticks(places, [wrapped(name, _NAME_CHARACTERS) for name in rows["scheme"]], **PLAIN)
     ax.set_ylim(len(rows) - 0.4, -0.6)
-    ax.set_xlabel(wrapped(quantity(y).label), **PLAIN)
+    ax.set_xlabel(wrapped(_label(rows, y)), **PLAIN)
     ax.grid(True)
 
 
@@ -137,6 +155,11 @@ def _curves(ax: Axes, rows: pd.DataFrame, x: str, y: str, style: dict[str, Style
     for order, (scheme, unsorted) in enumerate(rows.groupby("scheme", sort=False)):
         name, curve = str(scheme), unsorted.sort_values("_place")
         look, at, values = style[name].line, curve["_place"].to_numpy(float), curve[y].to_numpy(float)
+        if name == "no-csi" and _is_far_below(values, rows.loc[rows["scheme"] != name, y].to_numpy(float)):
+            entries.append(
+                (ax.plot([], [], linestyle="")[0], f"no-csi: {quantity(y).text(values[0])}, off scale")
+            )
+            continue
         if x in OVERHEADS and name in REFERENCES:  # they send nothing, so they are levels
             entries.append((ax.axhline(values[0], label=name, **look), name))
             continue
@@ -162,9 +185,15 @@ def _curves(ax: Axes, rows: pd.DataFrame, x: str, y: str, style: dict[str, Style
         if len(bounds) > 1:
             line.set(color=style[names[0]].colour)
         entries.append((line, f"{', '.join(names)} bound"))
-    ax.set_ylabel(wrapped(quantity(y).label, 36), **PLAIN)
+    ax.set_ylabel(wrapped(_label(rows, y), 36), **PLAIN)
     ax.grid(True, axis="both" if ordered else "y")
     legend(ax, entries)
+
+
+def _is_far_below(level: NDArray[np.float64], others: NDArray[np.float64]) -> bool:
+    """Whether a flat line would leave the other curves less than half of the axes."""
+    spread = np.ptp(others) if len(others) else 0
+    return bool(spread > 0 and others.min() - level.max() > spread and np.ptp(level) < 0.01 * spread)
 
 
 def _x_axis(ax: Axes, values: list[Any], x: str) -> tuple[dict[Any, float], bool]:

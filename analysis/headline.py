@@ -22,7 +22,7 @@ def finding(results: Results) -> str:
     by_name = {row["scheme"]: row for row in rows.assign(row=rows.index).to_dict("records")}
     perfect, no_csi = (by_name.pop(name) for name in REFERENCES)
     ranked = sorted(by_name.values(), key=lambda row: -row[_RATE])
-    opening = f"At {describe(point)}, " if point else "In this run, "
+    opening = f"{describe(point) or 'In this run'}, "
     unit = "bit/s/Hz per user" if pd.notna(perfect.get("sum_rate_bps_hz")) else "bit/s/Hz"
     if not ranked:
         return f"{opening}perfect CSI gives {perfect[_RATE]:.2f} {unit} and no CSI {no_csi[_RATE]:.2f}."
@@ -35,7 +35,9 @@ def finding(results: Results) -> str:
     best = ranked[0]
     name, level = best["scheme"], f"{best[_RATE]:.2f} {unit}"
     if perfect[_RATE] > 0:
-        level += f" ({100 * best[_RATE] / perfect[_RATE]:.1f} % of perfect CSI's)"
+        percent = 100 * best[_RATE] / perfect[_RATE]
+        percent = min(percent, 99.9) if percent < 100 else percent  # never rounded up to 100
+        level += f" ({percent:.1f} % of perfect CSI's)"
     useful, gap = lead(best, no_csi)
     if not useful:
         claim = f"no scheme is shown to beat no-csi: the best, {name}, gives {level}"

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import pandas as pd
 
-_NUMBER = re.compile(r"([-+]?([\d,.]+|inf)( ± [\d.]+)?)?")
+_NUMBER = re.compile(r"((≤ |not by )?[-+]?([\d,.]+|inf)( ± [\d.]+)?)?")
 _ROWS_ON_A_PAGE = 50
 _LATEX = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
@@ -88,4 +88,6 @@ def _latex_text(text: str) -> str:
 
 
 def _latex_number(text: str) -> str:
-    return text and "$" + text.replace("±", r"\pm").replace("inf", r"\infty").replace(",", "{,}") + "$"
+    for plain, maths in {"±": r"\pm", "≤": r"\le", "inf": r"\infty", ",": "{,}"}.items():
+        text = text.replace(plain, maths)
+    return text and f"${text}$".replace("$not by ", "not by $")

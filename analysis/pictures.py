@@ -63,7 +63,7 @@ def plot_channels(results: Results, *, ax: Axes | None = None) -> Axes:
 
 
 def plot_timeline(results: Results, *, slots: int = 40, ax: Axes | None = None) -> Axes:
-    """Draws the first `slots` slots of the event trace: each report's journey, and what the BS served with."""
+    """Draws the trace's first `slots` slots: each report's journey, and whether the BS had CSI."""
     trace = results.trace()
     if trace is None or not (trace["event"] == "report").any():
         raise ResultsError(f"{results.folder} has no trace of reports; run with --set timing.trace=true")

@@ -23,27 +23,33 @@ def varying(table: pd.DataFrame, keys: Sequence[str]) -> list[str]:
     return [key for key in keys if table[key].nunique() > 1]
 
 
+def other_than(x: str, swept: Sequence[str]) -> list[str]:
+    """What a figure against `x` holds still."""
+    moving = ("precoder", "downlink.precoders") if x in ("precoder", "downlink.precoders") else (x,)
+    return [key for key in [*swept, "precoder"] if key not in moving]
+
+
 def hold(
     table: pd.DataFrame, keys: Sequence[str], where: Where | None = None
 ) -> tuple[pd.DataFrame, dict[str, Any]]:
     """The rows at `where`, and the values that they are held at.
 
-    Each of `keys` that `where` leaves open is held too: `precoder` at the first one, a swept key at the
+    Each of `keys` that `where` leaves open is held too: `precoder` at the first one, and a swept key at the
     middle of its sweep. The choice never looks at the results.
     """
     held = {}
     for key, wanted in (where or {}).items():
         require_column(table, key)
-        values = table[key].unique()
+        values = table[key].unique().tolist()
         matches = [value for value in values if value_identity(value) == value_identity(wanted)]
         if not matches:
             choices = ", ".join(map(value_text, values[:12]))
             raise ResultsError(f"no results at {key} = {value_text(wanted)}; choose from {choices}")
         table, held[key] = table[table[key] == matches[0]], matches[0]
     for key in keys:
-        values = table[key].unique()
+        values = table[key].unique().tolist()
         if len(values) > 1:
-            held[key] = values[0 if key == "precoder" else (len(values) - 1) // 2]
+            held[key] = values[0 if key == "precoder" else len(values) // 2]
             table = table[table[key] == held[key]]
     return table, held
 
@@ -55,14 +61,18 @@ def require_column(table: pd.DataFrame, column: str) -> None:
 
 
 def describe(point: Where) -> str:
-    """Such as "feedback SNR 10 dB, channel.paths = 2"."""
+    """Such as "At feedback SNR 10 dB, channel.paths = 2, with svd precoding"; empty for no point."""
     parts = []
     for key, value in point.items():
         known, text = quantity(key), value_text(value)
-        parts.append(
-            f"{key} = {text}" if known.name == key else f"{in_sentence(known.name)} {text} {known.unit}"
-        )
-    return ", ".join(part.strip() for part in parts)
+        if known.name == key:
+            parts.append(f"{key} = {text}")
+        elif key != "precoder":
+            parts.append(f"{in_sentence(known.name)} {text} {known.unit}".strip())
+    place = f"At {', '.join(parts)}" if parts else ""
+    if "precoder" not in point:
+        return place
+    return f"{place + ', with' if place else 'With'} {point['precoder']} precoding"
 
 
 def overhead_key(rows: pd.DataFrame, swept: Sequence[str], overhead: str) -> str | None:

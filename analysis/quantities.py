@@ -3,8 +3,6 @@
 import json
 import math
 from dataclasses import dataclass, replace
-from fractions import Fraction
-from numbers import Real
 
 
 @dataclass(frozen=True)
@@ -86,21 +84,21 @@ def value_text(value: object) -> str:
     """A swept value as the user would write it."""
     if isinstance(value, float):
         return "" if math.isnan(value) else f"{value:z.10g}"
-    return json.dumps(value) if isinstance(value, list | dict | bool) else str(value)
+    return json.dumps(value) if isinstance(value, list | dict) else str(value)
 
 
 def value_number(value: object) -> float:
     """The number that a swept value such as 3, "0.5" or "1/4" stands for; otherwise NaN."""
+    above, slash, below = value_text(value).partition("/")
     try:
-        return float(value if isinstance(value, Real) else Fraction(str(value).replace(" ", "")))
-    except (ValueError, ZeroDivisionError, OverflowError):
+        return float(above) / float(below) if slash else float(above)
+    except (ValueError, ZeroDivisionError):
         return math.nan
 
 
 def value_identity(value: object) -> float | str:
     """Equal for two ways to write one swept value, such as "1/4" and 0.25."""
-    text = value_text(value)
-    number = value_number(text)
+    number = value_number(value)
     if math.isnan(number):
-        return text
+        return value_text(value)
     return number if number.is_integer() else float(f"{number:.9g}")

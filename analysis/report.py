@@ -14,7 +14,7 @@ from analysis.curves import main_key, plot, plot_distribution
 from analysis.headline import finding
 from analysis.markup import numeric_columns, to_latex, to_markdown
 from analysis.pictures import plot_channels, plot_timeline
-from analysis.points import describe, hold, varying
+from analysis.points import describe, hold, other_than, varying
 from analysis.quantities import OVERHEADS, in_sentence, quantity
 from analysis.results import REFERENCES, Results, load
 from analysis.tables import applies, complexity, summary
@@ -41,7 +41,7 @@ def write_report(folder: str | Path) -> Path:
     shown, held = results.table, dict[str, Any]()
     if len(shown) > _TABLE_ROWS:
         main = main_key(shown, results.swept)
-        shown, held = hold(shown, [key for key in [*results.swept, "precoder"] if key != main])
+        shown, held = hold(shown, other_than(main, results.swept))
     scenario = results.folder / "scenario.toml"
     environment = Environment(
         loader=PackageLoader("analysis", "."),
@@ -87,11 +87,10 @@ def _figures(results: Results) -> Iterator[tuple[str, str, str, Axes]]:
     table = results.table
     main = main_key(table, results.swept)
     keys = [key for key in varying(table, results.swept) if key != main][:_OTHER_KEYS]
-    other_axes = [*keys, *varying(table, ["precoder"])]
 
     def filled(x: str, *columns: str) -> list[str]:
         """The columns in which a feedback scheme has a value, on the rows that are drawn against `x`."""
-        rows, _ = hold(table, [key for key in [*results.swept, "precoder"] if key != x])
+        rows, _ = hold(table, other_than(x, results.swept))
         rows = rows[~rows["scheme"].isin(REFERENCES)]
         return [column for column in columns if column in rows and rows[column].abs().lt(float("inf")).any()]
 
@@ -101,11 +100,13 @@ def _figures(results: Results) -> Iterator[tuple[str, str, str, Axes]]:
         return section, f"{y} vs {x}", caption.strip(), plot(results, y, x)
 
     section = "Across the sweep" if main != "scheme" else "Scheme by scheme"
+    accuracy = [y for y in filled(main, "nmse_db", "nmse_domain_db", "sgcs") if applies(table, y)]
     more = filled(main, "sum_rate_bps_hz", "rate_p5_bps_hz", "throughput_bps_hz", "report_loss")
-    for y in [*filled(main, "nmse_db", "sgcs"), _RATE, *(y for y in more if applies(table, y))]:
+    for y in [*accuracy, _RATE, *(y for y in more if applies(table, y))]:
         yield curve(section, y, main)
-    for x in other_axes:
-        yield curve(section, _RATE, x)
+    for x in keys:
+        for y in [*filled(x, *accuracy)[:1], _RATE]:
+            yield curve(section, y, x)
 
     section = "Cost and benefit"
     overheads = filled("scheme", *OVERHEADS)
@@ -116,9 +117,11 @@ def _figures(results: Results) -> Iterator[tuple[str, str, str, Axes]]:
         elif table[x].count() < table[overheads[0]].count():
             remark = "Schemes that send no bits are not shown."
         yield curve(section, _RATE, x, remark)
+    by = "precoder" if varying(table, ["precoder"]) else "scheme"
     if filled("scheme", "precoding_gain_db"):
-        x = "precoder" if "precoder" in other_axes else "scheme"
-        yield curve(section, "precoding_gain_db", x, "It is the received power over no-csi's.")
+        yield curve(section, "precoding_gain_db", by, "It is the received power over no-csi's.")
+    if by == "precoder":
+        yield curve(section, _RATE, by)
     caption = "Distribution of the rate over drops and users."
     yield section, "rate distribution", caption, plot_distribution(results)
 

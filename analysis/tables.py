@@ -8,26 +8,17 @@ import pandas as pd
 from analysis.quantities import quantity, value_text
 from analysis.results import Results
 
-# Each column in its order on the page, with its rank when there is no room for all.
-_RANKS = {
-    "nmse_db": 1,
-    "nmse_domain_db": 4,
-    "nmse_bound_db": 15,
-    "sgcs": 2,
-    "rate_bps_hz": 0,
-    "sum_rate_bps_hz": 3,
-    "rate_p5_bps_hz": 5,
-    "rate_fraction": 12,
-    "throughput_bps_hz": 6,
-    "bler": 13,
-    "precoding_gain_db": 7,
-    "payload_bits": 8,
-    "channel_uses": 9,
-    "report_loss": 10,
-    "csi_age_ms": 11,
-    "drops": 14,
-}
-_HEADLINES = ("rate_bps_hz", "sgcs", "nmse_db")
+_ORDER = (
+    *("nmse_db", "nmse_domain_db", "nmse_bound_db", "sgcs"),
+    *("rate_bps_hz", "rate_fraction", "sum_rate_bps_hz", "rate_p5_bps_hz", "throughput_bps_hz", "bler"),
+    *("precoding_gain_db", "payload_bits", "channel_uses", "report_loss", "csi_age_ms", "drops"),
+)
+# What a narrow table shows, best first; "±" asks for the column's interval too.
+_WISHES = (
+    *("rate_bps_hz±", "nmse_db", "sgcs", "sum_rate_bps_hz", "nmse_domain_db", "rate_p5_bps_hz"),
+    *("throughput_bps_hz", "precoding_gain_db", "rate_fraction", "payload_bits", "channel_uses"),
+    *("report_loss", "csi_age_ms", "sgcs±", "nmse_db±", "bler", "drops", "nmse_bound_db"),
+)
 _GUTTER = 2
 
 
@@ -38,7 +29,7 @@ def summary(table: pd.DataFrame, swept: Sequence[str], width: int | None = 100) 
     lesser columns are left out. `None` keeps all.
     """
     labels = label_cells(table, swept)
-    columns = [column for column in _RANKS if column not in swept and applies(table, column)]
+    columns = [column for column in _ORDER if column not in swept and applies(table, column)]
     bare = {column: _cells(table, column, with_interval=False) for column in columns}
     full = {column: _cells(table, column, with_interval=True) for column in columns}
     shown = full
@@ -79,6 +70,8 @@ def applies(table: pd.DataFrame, column: str) -> bool:
     values = table[column].dropna().astype(float)
     if column in ("report_loss", "csi_age_ms"):
         return bool(values.any())
+    if column == "rate_p5_bps_hz":  # for one user the distribution says more
+        return applies(table, "sum_rate_bps_hz")
     if column == "drops":
         return values.nunique() > 1
     if column == "nmse_domain_db" and "nmse_db" in table:
@@ -98,15 +91,12 @@ def _width(header: str, cells: Sequence[str]) -> int:
 
 
 def _fit(bare: dict[str, list[str]], full: dict[str, list[str]], room: int) -> dict[str, list[str]]:
-    """Spends `room` on the rate and its interval, the columns by rank, then the other main intervals."""
-    ranked = sorted(bare, key=_RANKS.__getitem__)
-    wishes = [(column, full[column]) for column in ranked[:1]]
-    wishes += [(column, bare[column]) for column in ranked[1:] if _RANKS[column] <= _RANKS["csi_age_ms"]]
-    wishes += [(column, full[column]) for column in _HEADLINES if column in full]
-    wishes += [(column, bare[column]) for column in ranked if _RANKS[column] > _RANKS["csi_age_ms"]]
+    """Grants each wish that still fits in `room` characters."""
     shown: dict[str, list[str]] = {}
-    for column, cells in wishes:
-        trial = shown | {column: cells}
+    for wish in _WISHES:
+        if (column := wish.removesuffix("±")) not in bare:
+            continue
+        trial = shown | {column: (bare if column == wish else full)[column]}
         if not shown or sum(_width(quantity(c).header, texts) for c, texts in trial.items()) <= room:
             shown = trial
     return shown

@@ -38,13 +38,19 @@ def test_other_keys_are_held_and_named(make_folder):
         )
     )
     middle, chosen = analysis.plot(results), analysis.plot(results, where={"channel.speed_kmh": 3})
-    assert middle.get_title() == "At speed 30 km/h, precoder svd"
+    assert middle.get_title() == "At speed 30 km/h, with svd precoding"
     assert line(middle, "tslr").get_ydata().tolist() == [70] * 3
     assert line(chosen, "tslr").get_ydata().tolist() == [97] * 3
     with pytest.raises(analysis.ResultsError, match="choose from 3, 30, 60"):
         analysis.plot(results, where={"channel.speed_kmh": 5})
     with pytest.raises(analysis.ResultsError, match="no nmse; choose from"):
         analysis.plot(results, "nmse")
+
+
+def test_no_csi_moves_to_the_legend_when_it_would_flatten_the_curves(make_folder):
+    ax = analysis.plot(analysis.load(make_folder(sweep=SNRS, rate=lambda *_: 19.0)))
+    assert ax.get_ylim()[0] > 18
+    assert legend_names(ax)[-1] == "no-csi: 1.500, off scale"
 
 
 def test_ratios_are_placed_by_value_and_overhead_follows_each_schemes_own(make_folder):

@@ -19,7 +19,7 @@ def report(awkward_folder):
 def test_every_figure_comes_in_three_formats_under_a_safe_name(report):
     names = [
         *(f"{y}_vs_uplink_snr_db" for y in ("nmse_db", "sgcs", "rate_bps_hz")),
-        "rate_bps_hz_vs_schemes_up_50_ratio",
+        *(f"{y}_vs_schemes_up_50_ratio" for y in ("nmse_db", "rate_bps_hz")),
         "rate_bps_hz_vs_channel_uses",
         "precoding_gain_db_vs_scheme",
         "rate_distribution",
@@ -47,7 +47,7 @@ def test_a_long_sweep_of_several_keys_gives_a_short_page(make_folder):
     sweep = {"channel.model": ["uma", "cdl"], "uplink.snr_db": list(range(20)), "seed": [1, 2]}
     folder = make_folder(["a"], sweep, precoders=["svd", "mrt"], drops=lambda _: 2)
     page = analysis.write_report(folder).read_text("utf-8")
-    assert "60 of 480 rows, at channel.model = uma, seed = 1, precoder svd" in page
+    assert "At channel.model = cdl, seed = 2, with svd precoding: 60 of 480 rows" in page
     assert (folder / "figures" / "precoding_gain_db_vs_precoder.svg").is_file()
 
 
