@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from feedback.settings import InputError
     from linksim.api import check, export, import_weights, load, run, train
+    from linksim.blocks import draw_channels, make_codec, transmit
     from linksim.scenario.schema import Downlink, Estimation, Scenario, Stop, Timing
     from linksim.uplink import UplinkSettings
 
@@ -18,18 +19,21 @@ __all__ = [
     "Timing",
     "UplinkSettings",
     "check",
+    "draw_channels",
     "export",
     "import_weights",
     "load",
+    "make_codec",
     "run",
     "train",
+    "transmit",
 ]
 
 
 def __getattr__(name: str) -> Any:
     # Imported on first use, so that `linksim --help` waits for nothing.
     if name in __all__:
-        for module in ("linksim.scenario.schema", "linksim.api"):
+        for module in ("linksim.scenario.schema", "linksim.api", "linksim.blocks"):
             if hasattr(found := import_module(module), name):
                 return getattr(found, name)
     raise AttributeError(f"module 'linksim' has no attribute {name!r}")

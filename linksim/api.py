@@ -3,8 +3,9 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any
 
+from feedback.networks.device import select
 from feedback.settings import InputError
 from linksim.engine.batches import groups_of
 from linksim.engine.plan import Plan
@@ -16,7 +17,7 @@ from linksim.scenario.study import ScenarioLike, load_study
 if TYPE_CHECKING:
     import pandas as pd
 
-Device: TypeAlias = Literal["auto", "cpu", "gpu"]
+    from linksim.engine.workers import Device
 
 
 def run(
@@ -28,7 +29,7 @@ def run(
     out: str | Path | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
-    device: Device = "auto",
+    device: "Device" = "auto",
 ) -> "pd.DataFrame":
     """Simulates a scenario and returns the table of results.csv.
 
@@ -75,11 +76,9 @@ def train(
     set: Mapping[str, Any] | None = None,
     only: Sequence[str] | None = None,
     minutes: float | None = None,
-    device: Device = "auto",
+    device: "Device" = "auto",
 ) -> dict[str, Path]:
     """Trains the schemes that have no weights or, given `minutes` for each, all. Returns their files."""
-    from feedback.networks.device import select
-
     if minutes is not None and not 0 < minutes < float("inf"):
         raise InputError(f"minutes should be a time above 0, not {minutes}")
     plan = Plan(load_study(scenario, set, only=only))

@@ -186,6 +186,14 @@ def show(scenario: Name, settings: Set = None) -> None:
 
 
 @app.command()
+def schema() -> None:
+    """Print the JSON Schema of scenario files, for completion in an editor."""
+    from linksim.scenario.reference import schema_text
+
+    typer.echo(schema_text(), nl=False)
+
+
+@app.command()
 def check(scenario: Name, settings: Set = None, only: Only = None) -> None:
     """Find a scenario's mistakes without simulating. Runs none of its code."""
     from linksim import api

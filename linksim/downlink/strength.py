@@ -25,7 +25,8 @@ def best_rank(h: Array, directions: Array, link: Link, snr_db: float) -> Array:
         rate_bps_hz(receive(h, directions[..., :rank] * rank**-0.5, 1, link.subband_tones, snr_db)[0])
         for rank in range(1, link.layers + 1)
     ]
-    return np.argmax(rates, axis=0) + 1
+    rank: Array = np.argmax(rates, axis=0) + 1
+    return rank
 
 
 @dataclass(frozen=True)

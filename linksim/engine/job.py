@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+from feedback.networks.device import select
 from feedback.weights import digest
 from linksim.console import stderr
 from linksim.engine.batches import groups_of
@@ -13,7 +14,7 @@ from linksim.engine.record import fingerprint, record, scenario_fingerprint
 from linksim.engine.results import write_results
 from linksim.engine.runner import Runner
 from linksim.engine.stopwatch import Stopwatch
-from linksim.engine.workers import check_workers, open_workers
+from linksim.engine.workers import Device, check_workers, open_workers
 from linksim.estimation import Covariance
 from linksim.scenario.errors import located
 from linksim.scenario.study import Study
@@ -23,11 +24,9 @@ DEFAULT_PARENT = Path("results")
 
 
 def run_study(
-    study: Study, out: Path | None, workers: int | None, scheduler: str | None, device: str
+    study: Study, out: Path | None, workers: int | None, scheduler: str | None, device: Device
 ) -> Path:
     """Fills a result folder and returns it. By default it is named after the study and its fingerprint."""
-    from feedback.networks.device import select
-
     stopwatch, plan = Stopwatch(), Plan(study)
     with located(study.source):
         groups_of(plan)
@@ -41,7 +40,7 @@ def run_study(
     folder = Folder(out or DEFAULT_PARENT / f"{study.name}-{digest(mark)[:8]}")
     with folder.claimed(mark):
         # Users' own code can read files that no fingerprint sees, so its finished results are never reused.
-        own_code = any(is_own(spec.cls) for spec in (*plan.codecs, *(world.channel for world in plan.worlds)))
+        own_code = any(is_own(spec.cls) for spec in plan.specs)
         if folder.finished and not own_code:
             stderr.print(f"{folder.path} holds this run's results already")
             return folder.path

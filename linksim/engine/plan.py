@@ -125,6 +125,10 @@ class Plan:
     def codecs(self) -> list[CodecSpec]:
         return [part for part in self._shared.values() if isinstance(part, CodecSpec)]
 
+    @property
+    def specs(self) -> list[ChannelSpec | CodecSpec]:
+        return [part for part in self._shared.values() if isinstance(part, ChannelSpec | CodecSpec)]
+
     def _once(self, make: Callable[[], T], *key: Hashable) -> T:
         key = tuple(part.model_dump_json() if isinstance(part, Settings) else part for part in key)
         if key not in self._shared:

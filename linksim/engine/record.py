@@ -39,8 +39,7 @@ def fingerprint(plan: Plan) -> dict[str, str]:
     """Changes with anything that could change the numbers."""
     packages = (Path(package.__path__[0]) for package in (feedback, linksim))
     sources = [file_digest(path) for package in packages for path in sorted(package.rglob("*.py"))]
-    channels = dict.fromkeys(world.channel for world in plan.worlds)
-    files = [input_digests(spec.cls, spec.settings.model_dump()) for spec in (*channels, *plan.codecs)]
+    files = [input_digests(spec.cls, spec.settings.model_dump()) for spec in plan.specs]
     weights = [[each.sha256 for each in (spec.weights, spec.quantizer) if each] for spec in plan.codecs]
     return scenario_fingerprint(plan.study) | {"inputs": digest([sources, files, weights])}
 

@@ -112,7 +112,7 @@ def _write_examples(groups: Sequence[Group], folder: Folder) -> None:
         np.savez(
             partial,
             names=["true channel", *(cell.scheme for _, cell, _ in found)],
-            images=np.float32([true, *(pair[1] for *_, pair in found)]),
+            images=np.stack([true, *(pair[1] for *_, pair in found)]),
             axes=["UE beam", "BS beam"]
             if narrowband
             else ["BS beam", "tap" if one_rx else "UE beam and tap"],

@@ -61,5 +61,5 @@ class Server:
             )
             sinr, _ = receive(described, self.w, self.users, 1, self.downlink.snr_db)
             # A layer that water-filling left dry in some subband cannot carry the block.
-            wet = self.w.any(axis=2).all(axis=1).cumprod(axis=1).sum(axis=1)
+            wet = (abs(self.w).max(axis=2).min(axis=1) > 0).cumprod(axis=1).sum(axis=1)
             self.adaptation.expect(sinr, np.maximum(wet, 1))

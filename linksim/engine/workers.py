@@ -6,11 +6,12 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import lru_cache
 from importlib.util import find_spec
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol, TypeAlias
 
 import numpy as np
 
 from feedback.codec import Codec
+from feedback.networks.device import select
 from feedback.settings import InputError
 from feedback.threads import cores
 from linksim.engine.batches import Batch
@@ -18,13 +19,13 @@ from linksim.engine.loop import Loop, Outcome
 from linksim.engine.plan import CodecSpec, World
 from linksim.plugins import USER_MODULE_PREFIX
 
+Device: TypeAlias = Literal["auto", "cpu", "gpu"]
+
 
 class Simulator:
     """Runs one group's batches. Its codecs are built once, where they are first used."""
 
-    def __init__(self, world: World, device: str) -> None:
-        from feedback.networks.device import select
-
+    def __init__(self, world: World, device: Device) -> None:
         self.device = select(device)
         self.world, self.model = world, world.channel.build()
 
@@ -48,7 +49,7 @@ class Workers(Protocol):
 
 
 class ThisProcess:
-    def __init__(self, device: str) -> None:
+    def __init__(self, device: Device) -> None:
         self.simulator = lru_cache(maxsize=1)(lambda world: Simulator(world, device))
 
     def capacity(self) -> int:
@@ -61,7 +62,7 @@ class ThisProcess:
 class Cluster:
     """Weights and users' own classes travel with the work, so workers need no shared disk for them."""
 
-    def __init__(self, client: Any, device: str) -> None:
+    def __init__(self, client: Any, device: Device) -> None:
         self.client, self.device = client, device
         self.shipped = lru_cache(maxsize=1)(self._ship)
 
@@ -84,7 +85,7 @@ class Cluster:
 
 
 @lru_cache(maxsize=4)
-def _unshipped(world: bytes, device: str) -> Simulator:
+def _unshipped(world: bytes, device: Device) -> Simulator:
     import cloudpickle
 
     return Simulator(cloudpickle.loads(world), device)
@@ -93,7 +94,7 @@ def _unshipped(world: bytes, device: str) -> Simulator:
 _ONE_AT_A_TIME = threading.Lock()
 
 
-def _run_shipped(world: bytes, device: str, batch: Batch, rows: frozenset[int]) -> Outcome:
+def _run_shipped(world: bytes, device: Device, batch: Batch, rows: frozenset[int]) -> Outcome:
     # Sionna's seed and the compiled networks belong to the process, and a batch uses its cores anyway.
     with _ONE_AT_A_TIME:
         return _unshipped(world, device)(batch, rows)
@@ -109,7 +110,7 @@ def check_workers(workers: int | None, scheduler: str | None) -> None:
 
 
 @contextmanager
-def open_workers(workers: int | None, scheduler: str | None, device: str) -> Iterator[Workers]:
+def open_workers(workers: int | None, scheduler: str | None, device: Device) -> Iterator[Workers]:
     if not (workers or scheduler):
         yield ThisProcess(device)
         _built.cache_clear()

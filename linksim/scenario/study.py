@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 import tomlkit
+from pydantic import ValidationError
 
 import scenarios
 from feedback.settings import InputError, suggestion
 from linksim.scenario.errors import located
 from linksim.scenario.schema import NO_CSI, PERFECT, Scenario
-from linksim.scenario.tables import MAX_DEPTH, Table, anchored, leaves, merged, with_value
+from linksim.scenario.tables import MAX_DEPTH, Table, anchored, key_paths, leaves, merged, with_value
 from linksim.scenario.values import MAX_POINTS, plain, sweep_values
 
 ScenarioLike: TypeAlias = str | Path | Scenario | Mapping[str, Any]
@@ -46,7 +47,14 @@ class Study:
 
     def resolved(self) -> Table:
         """Every key, defaults included, as JSON values."""
-        return self.scenario.model_dump(mode="json", exclude_none=True)
+        table = self.scenario.model_dump(mode="json", exclude_none=True)
+        # One model's or codec's defaults must not be handed on to the others in its sweep.
+        written = self.scenario.model_dump(mode="json", exclude_unset=True, exclude_none=True)
+        if any(key.endswith(".codec") for key in self.scenario.sweep):
+            table["schemes"] = written["schemes"]
+        if "channel.model" in self.scenario.sweep:
+            table["channel"] = written["channel"]
+        return table
 
     def toml(self) -> str:
         return tomlkit.dumps({key: value for key, value in self.resolved().items() if value != {}})
@@ -66,12 +74,22 @@ def load_study(
         for key, value in (settings or {}).items():
             table = with_value(table, key, anchored(plain(value), Path(), key))
             axes.pop(key, None)
-        table.pop("sweep", None)
+        if "sweep" in table:
+            raise InputError("--set cannot change the sweep; use linksim sweep SCENARIO KEY=VALUES")
+        for pinned, swept in itertools.product(settings or {}, axes):
+            if any(path in key_paths(table, swept) for path in key_paths(table, pinned)):
+                raise InputError(
+                    f"{pinned} is set, but the sweep of {swept} would change it; set that instead"
+                )
         if (count := math.prod(map(len, axes.values()))) > MAX_POINTS:
             raise InputError(f"the sweep has {count:,} points and the limit is {MAX_POINTS:,}; split it up")
         grid = [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
         points = [Point(swept, _at(table, swept)) for swept in grid]
-        base = points[0].scenario.model_copy(update={"sweep": axes})
+        try:
+            base = _at(table, {})
+        except (ValidationError, InputError):  # the sweep supplies a key that the rest needs
+            base = points[0].scenario
+        base = base.model_copy(update={"sweep": axes})
         only = [only] if isinstance(only, str) else only
         for name in only or ():
             if name not in (known := [*base.schemes, PERFECT, NO_CSI]):

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from feedback.codec import AnalogSettings
 from feedback.settings import InputError, suggestion
 from linksim.plugins import CHANNEL_CATALOGUE, CODEC_CATALOGUE, Catalogue, names_file
 
@@ -44,7 +45,8 @@ def merged(base: Table, changes: Table, path: tuple[str, ...] = ()) -> Table:
     """`base` with the changes, table by table. Neither is altered."""
     catalogue = CHANNEL_CATALOGUE if path == ("channel",) else CODEC_CATALOGUE
     result = dict(base)
-    if changes.get(catalogue.key, base.get(catalogue.key)) != base.get(catalogue.key):
+    names_a_class = path == ("channel",) or path[:-1] == ("schemes",)
+    if names_a_class and changes.get(catalogue.key, base.get(catalogue.key)) != base.get(catalogue.key):
         # Another model or codec inherits only the keys that it has too.
         known = _keys_of(catalogue, changes[catalogue.key])
         result = {key: value for key, value in base.items() if key in known and key != "weights"}
@@ -64,8 +66,8 @@ def _keys_of(catalogue: Catalogue, name: Any) -> set[str]:
 
 
 def with_value(table: Table, key: str, value: Any) -> Table:
-    """The table with a dotted key set. `schemes.*.KEY` sets it in every scheme whose codec has that key."""
-    for path in _paths(table, key):
+    """The table with a dotted key set. `schemes.*.KEY` sets it in every scheme that can have that key."""
+    for path in key_paths(table, key):
         change = value
         for part in reversed(path):
             change = {part: change}
@@ -73,7 +75,8 @@ def with_value(table: Table, key: str, value: Any) -> Table:
     return table
 
 
-def _paths(table: Table, key: str) -> list[list[str]]:
+def key_paths(table: Table, key: str) -> list[list[str]]:
+    """The places in the table that a dotted key stands for."""
     parts = key.split(".")
     if len(parts) > MAX_DEPTH:
         raise InputError(f"{key:.60} nests more than {MAX_DEPTH} tables deep; no key is that deep")
@@ -87,6 +90,7 @@ def _paths(table: Table, key: str) -> list[list[str]]:
             if isinstance(scheme, dict)
             and parts[2] in {*scheme, *_keys_of(CODEC_CATALOGUE, scheme.get("codec"))}
             and "per_user" not in scheme
+            and not ("bits" in scheme and parts[2] in AnalogSettings.model_fields)
         ]
         if not having:
             raise InputError(f"{key}: no scheme has the key {parts[2]}; linksim show lists their keys")

@@ -1,0 +1,42 @@
+"""A scenario's channel, codecs and uplink, each on its own."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from feedback.arrays import Array
+from feedback.codec import Codec
+from feedback.messages import Received, Report, ReportFormat
+from feedback.settings import InputError
+from linksim.engine.instant import Instant
+from linksim.engine.plan import Plan
+from linksim.engine.provision import provide_weights
+from linksim.scenario.errors import located
+from linksim.scenario.study import ScenarioLike, load_study
+from linksim.streams import Draws, Streams
+from linksim.uplink import Uplink, UplinkSettings
+
+
+def draw_channels(scenario: ScenarioLike, *, set: Mapping[str, Any] | None = None, slot: int = 0) -> Array:
+    """The test channels that `run` would use, without the sweep: [drop · user, subcarrier, rx, tx]."""
+    (world,) = Plan(load_study(scenario, set, sweep={}, only=[])).worlds
+    model, streams = world.channel.build(), Streams(world.scenario.seed)
+    blocks = [model.draw(streams, block) for block in range(-(-world.drops // model.block_drops))]
+    draws = Draws(streams, world.drops * world.scenario.channel.users)
+    return Instant(blocks, slot * world.scenario.timing.slot_ms / 1000, draws).h
+
+
+def make_codec(scenario: ScenarioLike, scheme: str, *, set: Mapping[str, Any] | None = None) -> Codec:
+    """One scheme's codec, with its weights and quantiser, trained first if need be."""
+    plan = Plan(load_study(scenario, set, sweep={}, only=[scheme]))
+    if len(plan.codecs) != 1:
+        raise InputError(f"{scheme} has no single codec; name a scheme that has a codec key")
+    provide_weights(plan)
+    return plan.codecs[0].build()
+
+
+def transmit(report: Report, *, seed: int = 1, **uplink: Any) -> Received:
+    """What the BS receives of a batch of reports. `uplink` holds the keys of a scenario's `[uplink]`."""
+    with located(table="uplink"):
+        size = ReportFormat(report.bits.shape[1], report.values.shape[1])
+        link = Uplink(UplinkSettings.model_validate(uplink), size)
+    return link.send(report, Draws(Streams(seed), len(report.bits)))
