@@ -95,7 +95,7 @@ class Pca(LinearCodec):
             "left": self._left,
             "right": self._right,
             "order": self._order,
-            "basis": self._basis,
+            "basis": self._basis[..., None].view(np.float32).astype(np.float16),  # good to −70 dB
             "variance": np.maximum(np.repeat(squares / 2, 2)[: self.projections], 1e-12),
             "spread": np.var(np.log(energy(projections) + 1e-12) / 2, keepdims=True),
         }
@@ -110,11 +110,12 @@ class Pca(LinearCodec):
         rows, columns = self.domain.shape
         shapes = {"left": (rows, rows), "right": (columns, columns), "order": (self.entries,)}
         check_shapes(arrays, {**shapes, "variance": (self.projections,), "spread": (1,)})
-        mixed = min(np.shape(arrays.get("basis", [0]))[-1], self.components)
-        check_shapes(arrays, {"basis": (min(self.entries, JOINT_ENTRIES), mixed)})
-        self._left, self._right, self._order, self._basis, self._variance, self._spread = (
-            arrays[name] for name in ("left", "right", "order", "basis", "variance", "spread")
+        mixed = min(arrays["basis"].shape[1] if "basis" in arrays else 0, self.components)
+        check_shapes(arrays, {"basis": (min(self.entries, JOINT_ENTRIES), mixed, 2)})
+        self._left, self._right, self._order, self._variance, self._spread = (
+            arrays[name] for name in ("left", "right", "order", "variance", "spread")
         )
+        self._basis = arrays["basis"].astype(np.float32).view(np.complex64)[..., 0]
         snr_db = self.settings.design_snr_db
         power = allocate_power(self._variance, 0 if snr_db is None else 10 ** (-snr_db / 10))
         self._gain = np.sqrt(power / self._variance).astype(np.float32)

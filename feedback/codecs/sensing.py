@@ -20,7 +20,7 @@ MODEL_ERROR = 0.01  # the variance that a value is taken to have from imperfect 
 
 
 class SensingSettings(LinearSettings):
-    iterations: int = Field(40, ge=1, le=10_000)
+    iterations: int = Field(50, ge=1, le=10_000)
     """Iterations of the solver."""
 
 

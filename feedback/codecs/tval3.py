@@ -6,7 +6,7 @@ from feedback.arrays import Array, energy
 from feedback.codec import Complexity
 from feedback.codecs.sensing import CompressedSensing, Misfit, SensingSettings, shrinkage, spectrum
 
-PENALTY = 2**5 / 2**8  # TVAL3's default β/μ
+PENALTY = 2**-5  # β/μ, which sets only the speed: TVAL3's default of 2**-3 needs four times the iterations
 
 
 class Tval3Settings(SensingSettings):

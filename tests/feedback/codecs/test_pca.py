@@ -55,7 +55,7 @@ def test_designing_for_a_low_snr_helps_there():
     h = unseen(CORRELATED)
     plain, designed = (trained(Pca, CORRELATED, ratio=1.0, design_snr_db=snr) for snr in (None, -10.0))
     assert nmse_db(designed, h, -10) < nmse_db(plain, h, -10) - 0.1
-    assert nmse_db(plain, h) < -80
+    assert nmse_db(plain, h) < -65
 
 
 def test_the_reference_value_restores_a_scale_that_varies_widely():
