@@ -66,7 +66,7 @@ def simulate(
 
     A scheme inherits the keys of the bundled one that is named after its codec, and so finds its weights.
     """
-    scenario = load_study(bundled, sweep={}).resolved()
+    scenario = load_study(bundled).resolved()
     tables = {
         name: merged(scenario["schemes"].get(keys["codec"], {}), keys) for name, keys in schemes.items()
     }

@@ -146,8 +146,9 @@ class CompressedSensing(LinearCodec):
         progress = np.minimum(
             np.arange(1, self.settings.iterations + 1) / (0.8 * self.settings.iterations), 1
         )
-        falling: Array = np.maximum(threshold, 2) ** (1 - progress[:, None]) * threshold ** progress[:, None]
-        return (falling / np.sqrt(self.entries)).astype(np.float32)[..., None, None]
+        falling = np.maximum(threshold, 2) ** (1 - progress[:, None]) * threshold ** progress[:, None]
+        thresholds: Array = (falling / np.sqrt(self.entries)).astype(np.float32)
+        return thresholds[..., None, None]
 
     def _tune(self, images: Array, values: Array, lowest: float) -> tuple[float, Array, float]:
         """For these received values: the best threshold above `lowest`, its mix, and the NMSE left."""
