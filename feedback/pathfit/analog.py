@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -46,7 +46,8 @@ class Samples:
     def linearise(self, paths: PathSet, residual: Array) -> tuple[Array, Array]:
         indices = np.unravel_index(self.cells, self.space.shape)
         factors = zip(self.space.factors(paths), indices, strict=True)
-        jacobian = math.prod(factor.take(index, axis=-1) for factor, index in factors).view(np.float32)
+        product: Array = reduce(np.multiply, (factor.take(index, axis=-1) for factor, index in factors))
+        jacobian = product.view(np.float32)
         jacobian *= self.weight[:, None]
         return jacobian @ jacobian.mT, (jacobian @ residual[..., None])[..., 0]
 
@@ -104,8 +105,8 @@ class AnalogPaths:
         found = energy(h)
         if scaled:
             # The channel has norm 1, and is the estimate plus an error that is orthogonal to it.
-            fit_error = (noise + diffuse) * np.maximum(count, 1) * self.space.path_reals / 2
-            scale = 1 / np.sqrt(found + fit_error + diffuse * spare * (1 - share))
+            fitted = np.maximum(count, 1) * self.space.path_reals / 2
+            scale = 1 / np.sqrt(found + noise * fitted + diffuse * (fitted + spare) * (1 - share))
         h *= np.minimum(scale, 1 / np.sqrt(found + 1e-30)).astype(np.float32).reshape(-1, 1, 1, 1)
         return h
 

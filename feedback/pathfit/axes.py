@@ -3,6 +3,7 @@
 A position is counted in cells, the bins of that axis's DFT, from 0 to the axis's size.
 """
 
+import math
 from functools import cached_property
 
 import numpy as np
@@ -31,7 +32,7 @@ class Aperture:
 
     def atoms(self, position: Array) -> Array:
         """The unit-norm signatures of paths at `position`: [..., size], complex64."""
-        return phasor(position[..., None].astype(np.float32) * self._turns) * self.size**-0.5
+        return phasor(position[..., None].astype(np.float32) * self._turns) * (1 / math.sqrt(self.size))
 
     def atoms_and_slopes(self, position: Array) -> tuple[Array, Array]:
         """`atoms`, and their derivatives by position."""

@@ -157,7 +157,7 @@ class PathSpace:
 
     def _sum(self, first: Array, paths: PathSet) -> Array:
         others = [axis.atoms(paths.position[..., i]) for i, axis in enumerate(self.axes) if i]
-        total: Array = (first * paths.gain[..., None]).mT @ kronecker(others)
+        total: Array = first.mT @ kronecker([paths.gain[..., None], *others])
         return total
 
 
