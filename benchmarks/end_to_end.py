@@ -67,8 +67,7 @@ def races() -> Iterator[Race]:
     speed = per_second(ours, DROPS, 3)
     peer = per_second(script := Script(), DROPS, 3)
     table = tables[0][tables[0].scheme == "fista-net"]
-    note = (
-        f"NMSE {np.round(table.nmse_db.to_numpy(), 1)} against {np.round(10 * np.log10(script.nmse.mean(1)), 1)} dB, "
-        f"rate fraction {np.round(table.rate_fraction.to_numpy(), 3)} against {np.round(script.rate.mean(1), 3)}"
-    )
+    nmse_db = np.round([table.nmse_db, 10 * np.log10(script.nmse.mean(1))], 1)
+    fraction = np.round([table.rate_fraction, script.rate.mean(1)], 3)
+    note = "NMSE {} against {} dB; rate fraction {} against {}".format(*nmse_db, *fraction)
     yield Race("Sweep of 4 SNRs on cdl-c", "drop", speed, "Sionna, Keras, NumPy", peer, 5, note)

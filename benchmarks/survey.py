@@ -122,7 +122,7 @@ def measure(case: Case) -> Timing:
 
 
 def training_speeds() -> Iterator[tuple[str, float, float | None]]:
-    """Each trained codec of `mmwave`: its seconds for a short fit, and its samples if its card counts them."""
+    """Each trained codec of `mmwave`: the seconds of a short fit, and the samples that its card counts."""
     from linksim.channels.mmwave import MmWave
 
     scenario = linksim.load("mmwave")

@@ -70,7 +70,8 @@ def load_study(
     source = str(scenario) if isinstance(scenario, str | Path) else "scenario"
     table = _tables(scenario)
     with located(source):
-        axes = table.pop("sweep") if sweep is None else anchored(_axes(dict(sweep)), Path())
+        own_axes = table.pop("sweep")
+        axes = own_axes if sweep is None else anchored(_axes(dict(sweep)), Path())
         for key, value in (settings or {}).items():
             table = with_value(table, key, anchored(plain(value), Path(), key))
             axes.pop(key, None)
