@@ -14,10 +14,13 @@ MEMORY = 0.9
 GROUPS = 64
 """The most groups of delay taps that get a predictor of their own."""
 LOADING = 1e-5
+"""Keeps the fit regular where estimates are free of noise: a floor 50 dB down."""
 BAND = 0.4
 """The Doppler shifts, in cycles per report, that the interpolation between reports is made for."""
 REACH = 3
 """The reports on each side of the time of use that it is interpolated from."""
+RUNAWAY = 1e4
+"""Weights that add up to more than this come from an unstable model."""
 
 
 class Predictor:
@@ -36,7 +39,7 @@ class Predictor:
         self._seen = 0
 
     def predict(self, h: Array) -> Array:
-        """Takes the newest estimate, [batch, subcarrier, rx, tx], and returns the prediction in that shape."""
+        """The prediction after the newest estimate h. Both are [batch, subcarrier, rx, tx]."""
         from scipy import fft
 
         taps = fft.ifft(h, self._groups * self._group_taps, axis=1).reshape(len(h), self._groups, -1)
@@ -81,13 +84,18 @@ class Predictor:
             zip(steps, np.linalg.solve(kernel, np.sinc(2 * BAND * (steps - self._horizon))), strict=True)
         )
         # Horner's scheme on the model's companion matrix gives Σ share · x(step) in the known estimates.
-        weights = np.zeros_like(model)
-        for step in range(steps[-1], 0, -1):
-            weights[..., 0] += share.get(step, 0)
-            newest = weights[..., :1] * model
-            newest[..., :-1] += weights[..., 1:]
-            weights = newest
-        return weights + [share.get(-age, 0) for age in range(order)]
+        weights: Array = np.zeros_like(model)
+        with np.errstate(over="ignore", invalid="ignore"):
+            for step in range(steps[-1], 0, -1):
+                weights[..., 0] += share.get(step, 0)
+                earlier = weights[..., :1] * model
+                earlier[..., :-1] += weights[..., 1:]
+                weights = earlier
+            weights += [share.get(-age, 0) for age in range(order)]
+            weights[~(np.abs(weights).sum(-1) < RUNAWAY)] = 0
+        # Far ahead a model fades to nothing or runs away; the newest estimate then still knows the beams.
+        weights[..., 0] += 1 / RUNAWAY
+        return weights
 
 
 class PredictingEncoder:

@@ -66,10 +66,7 @@ class Codebook(Codec):
 
 def _panel(settings: CodebookSettings, given: Panel) -> Panel:
     n1, n2, pairs = settings.n1, settings.n2, given.ports // 2
-    if n1 or n2:
-        panel = Panel(n1 or pairs // (n2 or 1), n2 or pairs // (n1 or 1), 2)
-    else:
-        panel = given
+    panel = Panel(n1 or pairs // (n2 or 1), n2 or pairs // (n1 or 1), 2) if n1 or n2 else given
     fitting = [layout for layout in LAYOUTS if 2 * layout[0] * layout[1] == given.ports]
     if not fitting:
         raise InputError(

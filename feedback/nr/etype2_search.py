@@ -10,8 +10,8 @@ import numpy as np
 from feedback.arrays import Array
 from feedback.nr.etype2_pmi import AMPLITUDES, REFERENCE_AMPLITUDES, Coefficients, Configuration, Pmi
 
-ROTATIONS = 4
-STARTS = 3
+ROTATIONS, STARTS = 4, 3
+"""The sets of beams that are tried, and the starting phases for each."""
 ROUNDS = ((1, 4), (2, 1), (3, 1))
 """The steps of each round, and the candidates that outlive it."""
 TRIALS = (
@@ -37,14 +37,15 @@ def search(config: Configuration, eigenvectors: Array) -> Pmi:
         )
     trials = _quantise(x)
     sgcs, _ = _ascend(target, trials.values() @ config.delays[taps])
-    best = batch, sgcs.argmax(1), np.arange(config.layers)
-    coefficients = Coefficients(**{name: value[best] for name, value in vars(trials).items()})
+    chosen = batch, sgcs.argmax(1), np.arange(config.layers)
+    coefficients = Coefficients(**{name: value[chosen] for name, value in vars(trials).items()})
     return Pmi(rotation[:, 0], beams[:, 0], window[:, 0], taps[:, 0], coefficients)
 
 
 def search_macc(config: Configuration) -> int:
     """The real multiply-accumulates of `search`'s matrix products."""
-    (rotations, size, _), columns = config.bases.shape, 2 * config.layers * config.subbands
+    rotations, size = len(config.bases), config.panel.ports // 2
+    columns = 2 * config.layers * config.subbands
     beams = size * (columns * size + rotations * size**2 // 2 + ROTATIONS * config.beams * columns)
     candidates = [ROTATIONS * STARTS, *(survivors for _, survivors in ROUNDS)]
     fits = sum(count * steps for count, (steps, _) in zip(candidates, ROUNDS, strict=False))
@@ -114,8 +115,8 @@ def _sparse(config: Configuration, gains: Array) -> tuple[Array, Array, Array]:
 
 def _ascend(target: Array, gains: Array) -> tuple[Array, Array]:
     """Each layer's SGCS with these gains, and the gains after a gradient step on it."""
-    match = np.vecdot(target, gains, axis=-2)[..., None, :]
-    norm = np.vecdot(gains, gains, axis=-2).real[..., None, :] + TINY
+    match = np.vecdot(target.mT, gains.mT)[..., None, :]
+    norm = np.vecdot(gains.mT, gains.mT).real[..., None, :] + TINY
     sgcs = _power(match) / norm
     mean = sgcs.mean(-1, keepdims=True)
     step = np.minimum(norm.mean(-1, keepdims=True) / norm / (mean + TINY), 1.5 / (sgcs + TINY))

@@ -38,6 +38,7 @@ CASES = {
     "csinet+": [("narrowband", BRIEFLY)],
     "etype2": [("wideband", {}), ("wideband", {"predict": True})],
     "fista-net": [("wideband", {"stages": 2, **BRIEFLY})],
+    "hybrid": [(link, {"samples": 1024}) for link in LINKS],
     "ista-net+": [("wideband", {"stages": 2, "features": 3, **BRIEFLY})],
     "paths": [(link, keys) for link in LINKS for keys in ({"ratio": "1/4"}, {"bits": 101})],
     "tslr": [("narrowband", {"stages": 2, **BRIEFLY})],
