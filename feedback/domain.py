@@ -29,8 +29,10 @@ class AngularDelay:
         self.shape = (grid.rx, grid.tx) if grid.subcarriers == 1 else (grid.tx, grid.rx * self.taps)
         self.beam_axes = (0, 1) if grid.subcarriers == 1 else (0,)
         # The first path leaks into negative taps, so a few are kept unless the data's convention says no.
-        first = 0 if grid.delay_taps else -(self.taps // 8)
-        turns = np.outer(first + np.arange(self.taps), np.arange(grid.subcarriers)) / grid.subcarriers
+        self.first_tap = 0 if grid.delay_taps else -(self.taps // 8)
+        turns = (
+            np.outer(self.first_tap + np.arange(self.taps), np.arange(grid.subcarriers)) / grid.subcarriers
+        )
         self._delay = (np.exp(2j * np.pi * turns) / np.sqrt(grid.subcarriers)).astype(np.complex64)
         panel = grid.panel
         tx = np.kron(np.eye(panel.polarisations), np.kron(_beams(panel.columns), _beams(panel.rows)))

@@ -10,7 +10,7 @@ from feedback.arrays import Array
 from feedback.fitting import Fitted
 from feedback.link import Grid, Panel
 from feedback.networks.quiet import import_tensorflow, silenced
-from feedback.networks.sizes import stage_shapes
+from feedback.networks.sizes import PAPER_STAGES, stage_shapes
 from feedback.settings import InputError
 
 SIDE = 32
@@ -47,9 +47,11 @@ def read_checkpoint(path: Path | str) -> tuple[dict[str, Any], Grid, Fitted]:
         arrays = _converted(tensors)
     except (KeyError, ValueError, IndexError):
         raise InputError(
-            f"{prefix} is not a FISTA-Net for {SIDE} antennas and {SIDE} taps; give one of its authors' checkpoints"
+            f"{prefix} is not a FISTA-Net for {SIDE} antennas and {SIDE} taps; give one of its authors'"
         ) from None
     settings: dict[str, Any] = {"ratio": str(Fraction(arrays["matrix"].shape[1], REALS))}
+    if len(arrays["step"]) != PAPER_STAGES:
+        settings["stages"] = len(arrays["step"])
     return settings, GRID, Fitted(arrays, {"name": "the authors' checkpoint", "file": prefix.name})
 
 

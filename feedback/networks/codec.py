@@ -5,6 +5,7 @@ import json
 import math
 from abc import abstractmethod
 from collections.abc import Callable
+from dataclasses import astuple
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -24,6 +25,7 @@ from feedback.settings import InputError
 if TYPE_CHECKING:
     from feedback.networks.autoencoder import Autoencoder
 
+LARGEST_ENCODER = 2**27
 TRAINED_MACC_PER_SECOND = 1.5e10
 """The MACC of a forward pass that two CPU cores train on in a second."""
 
@@ -51,11 +53,18 @@ class NetworkCodec(TrainedCodec):
     """Whether the decoder takes `[values, noise_var]`, both [batch, value], and not the values alone."""
     trains_with_xla: ClassVar[bool] = False
     """Whether TensorFlow trains it faster on a CPU with XLA, which is slow at convolutions."""
+    error_floor: ClassVar[float] = 1e-7
+    """The `fast` recipe minimises log(NMSE + this), so it spends little on errors that are well below it."""
 
     def __init__(self, settings: Any, link: Link) -> None:
         super().__init__(settings, link)
         self.domain = AngularDelay(link.grid, settings.taps)
         self.values: int = settings.values_of(self.domain.reals)
+        if self.domain.reals * self.values > LARGEST_ENCODER:
+            raise InputError(
+                f"a dense encoder from {self.domain.reals:,} to {self.values:,} values has more than "
+                f"{LARGEST_ENCODER:,} weights; lower ratio or taps"
+            )
         self.image_shape = (*self.domain.shape, 2)
         self.input_shape: tuple[int, ...] = self.image_shape
         self.recipe: Recipe = settings.training.resolved(self.domain.reals, link.grid.subcarriers > 1)
@@ -101,6 +110,11 @@ class NetworkCodec(TrainedCodec):
         drawing_s = min(self.recipe.samples, self.recipe.set_size) * self.link.grid.entries * 2e-8
         return (20 + self.recipe.steps * step_s + drawing_s) / 60
 
+    def trained_for(self) -> dict[str, Any]:
+        """Another port layout or delay window makes other images of the same size."""
+        image = {"taps": self.domain.taps, "first_tap": self.domain.first_tap}
+        return super().trained_for() | image | {"panel": list(astuple(self.link.grid.panel))}
+
     @property
     def _sizes(self) -> Array:
         return np.array([*self.domain.shape, self.values])
@@ -122,7 +136,7 @@ class NetworkCodec(TrainedCodec):
 
     @cached_property
     def network(self) -> "Autoencoder":
-        """The Keras networks with the loaded weights. A run whose compiled form is cached never builds them."""
+        """The Keras networks with the loaded weights. A run whose graphs are cached never builds them."""
         from feedback.networks.autoencoder import Autoencoder
 
         network = Autoencoder(self)

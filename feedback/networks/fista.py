@@ -119,7 +119,7 @@ class FistaStages(keras.layers.Layer):  # type: ignore[misc]
 
 
 class ScaleRestorer(keras.layers.Layer):  # type: ignore[misc]
-    """The uplink sends no scale, but the true image has unit power: this gives an estimate its share of it."""
+    """The uplink sends no scale, but a true image has unit power. This gives an estimate its share of it."""
 
     def __init__(self) -> None:
         super().__init__()

@@ -9,20 +9,23 @@ from feedback.arrays import Array
 from feedback.fitting import Training
 from feedback.networks.recipe import Recipe
 
-CHUNK = 128
+CHUNK, CHUNK_ENTRIES = 128, 2**23
 
 
 class ImageSet:
     """Sample number n is the same image in every run, whatever was asked for before."""
 
-    def __init__(self, training: Training, to_image: Callable[[Array], Array], recipe: Recipe) -> None:
+    def __init__(
+        self, training: Training, to_image: Callable[[Array], Array], recipe: Recipe, entries: int
+    ) -> None:
+        self._size = max(1, min(CHUNK, CHUNK_ENTRIES // entries))
         self._training, self._to_image, self._recipe = training, to_image, recipe
         self._chunks: dict[int, Array] = {}
         self._order = lru_cache(maxsize=2)(self._shuffle)
 
     def __len__(self) -> int:
         """The images drawn so far."""
-        return len(self._chunks) * CHUNK
+        return len(self._chunks) * self._size
 
     def _shuffle(self, epoch: int) -> Array:
         size = self._recipe.set_size
@@ -30,9 +33,9 @@ class ImageSet:
 
     def _image(self, number: int) -> Array:
         epoch, place = divmod(number, self._recipe.set_size)
-        chunk, row = divmod(int(self._order(epoch)[place]), CHUNK)
+        chunk, row = divmod(int(self._order(epoch)[place]), self._size)
         if chunk not in self._chunks:
-            self._chunks[chunk] = self._to_image(self._training.channels(chunk * CHUNK, CHUNK))
+            self._chunks[chunk] = self._to_image(self._training.channels(chunk * self._size, self._size))
         image: Array = self._chunks[chunk][row]
         return image
 

@@ -36,5 +36,7 @@ def import_tensorflow() -> Any:
         import tensorflow as tf
 
         tf.config.list_physical_devices()  # the search for CUDA logs too
-    tf.get_logger().setLevel(logging.ERROR)
+    tf.get_logger()  # sets its own level when first asked for
+    for name in ("tensorflow", "absl"):
+        logging.getLogger(name).setLevel(logging.ERROR)
     return tf

@@ -53,12 +53,12 @@ class TrainingSettings(Settings):
     samples: int | None = Field(None, ge=1, le=10**10)
     """Samples trained on, repeats included: 100,000 for `fast`, and 300 times the set for `paper`."""
     set_size: int | None = Field(None, ge=1, le=10**7)
-    """Distinct channels: up to 1 GiB of them for `fast`; for `paper` 10,066, or 100,000 with several tones."""
+    """Distinct channels: up to 1 GiB for `fast`; for `paper` 10,066, or 100,000 with several tones."""
     batch: int | None = Field(None, ge=1, le=65536)
     """Samples in a step: 32, or 64 for `paper` with several tones."""
     learning_rate: float | None = Field(None, gt=0, le=1)
     """The highest learning rate: 0.001 for `paper`; for `fast` 0.01, and less in long trainings."""
-    snr_db: list[float] | Annotated[Literal["noise-free"], AnyCase] = [-5.0, 35.0]
+    snr_db: list[float] | Annotated[Literal["noise-free"], AnyCase] = Field([-5.0, 35.0])
     """The lowest and the highest feedback SNR trained at, or "noise-free"."""
 
     @field_validator("snr_db")

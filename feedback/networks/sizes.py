@@ -1,6 +1,7 @@
 """FISTA-Net's weights and costs, known without loading Keras."""
 
 FEATURES, SQUEEZED = 16, 4
+PAPER_STAGES = 20
 
 
 def stage_shapes() -> dict[str, tuple[int, ...]]:

@@ -3,6 +3,7 @@
 import json
 import math
 import time
+from contextlib import nullcontext
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
@@ -31,9 +32,9 @@ SNR_GROUP = 8
 class ThroughUplink(keras.Model):  # type: ignore[misc]
     """Maps (input, image, noise, noise variance) to each sample's NMSE and the decoder's own loss terms."""
 
-    def __init__(self, network: Autoencoder, training: Training, logarithmic: bool) -> None:
+    def __init__(self, network: Autoencoder, training: Training, floor: float | None) -> None:
         super().__init__()
-        self.network, self._send, self._logarithmic = network, training.send, logarithmic
+        self.network, self._send, self._floor = network, training.send, floor
         self.built = True
 
     def call(self, batch: tuple[Tensor, ...], training: bool = False) -> tuple[Tensor, Tensor]:
@@ -48,11 +49,11 @@ class ThroughUplink(keras.Model):  # type: ignore[misc]
 
     def compute_loss(self, x: Any, y: Any, y_pred: Any, sample_weight: Any, training: bool = True) -> Tensor:
         loss = y_pred[0] + y_pred[1] + sum(self.losses)
-        if not self._logarithmic:
+        if self._floor is None:
             return ops.mean(loss)
         # Neighbours in a batch have like SNRs, so this is the NMSE in dB, averaged over the SNR range.
         groups = ops.reshape(loss, (-1, math.gcd(loss.shape[0], SNR_GROUP)))
-        return ops.mean(ops.log(ops.mean(groups, 1) + 1e-7))
+        return ops.mean(ops.log(ops.mean(groups, 1) + self._floor))
 
 
 class Trainer:
@@ -60,9 +61,9 @@ class Trainer:
 
     def __init__(self, codec: "NetworkCodec", training: Training) -> None:
         self.codec, self.training, self.recipe = codec, training, codec.recipe
-        self.images = ImageSet(training, codec.image, self.recipe)
+        self.images = ImageSet(training, codec.image, self.recipe, codec.link.grid.entries)
         self.network = Autoencoder(codec)
-        self.model = ThroughUplink(self.network, training, logarithmic=not self.recipe.paper)
+        self.model = ThroughUplink(self.network, training, None if self.recipe.paper else codec.error_floor)
         self.optimizer = (keras.optimizers.Adam if self.recipe.paper else Soap)(self.recipe.rate(0, 1))
         # XLA is the faster on a GPU, and on a CPU for all but convolutions. PyTorch runs eagerly.
         xla = device.backend() == "jax" or (
@@ -82,8 +83,6 @@ class Trainer:
             losses.append(self.step(step, steps))
             if (step + 1) % REFRESH_STEPS == 0 or step + 1 == steps:
                 loss, losses = float(np.mean(losses)), []
-                if not math.isfinite(loss):
-                    raise InputError(f"training diverged by step {step + 1}; lower training.learning_rate")
                 if time.monotonic() - saved > CHECKPOINT_SECONDS:
                     self._save(step + 1, steps)
                     saved = time.monotonic()
@@ -96,24 +95,21 @@ class Trainer:
 
     def step(self, step: int, steps: int) -> float:
         """Trains on batch number `step` of `steps`, and returns its loss."""
-        batch = self._batch(
-            self.images.take(step * self.recipe.batch, self.recipe.batch), step, self.recipe.snr_db
-        )
+        images = self.images.take(step * self.recipe.batch, self.recipe.batch)
         self.optimizer.learning_rate = self.recipe.rate(step, steps)
-        if self.model.train_function is None:
-            with silenced():  # the compilers announce themselves
-                loss = self.model.train_on_batch(batch)
-        else:
-            loss = self.model.train_on_batch(batch)
+        with silenced() if self.model.train_function is None else nullcontext():  # XLA announces itself
+            loss = float(self.model.train_on_batch(self._batch(images, step, self.recipe.snr_db)))
+        if not math.isfinite(loss):
+            raise InputError(f"training diverged at step {step + 1}; lower training.learning_rate")
         if isinstance(self.optimizer, Soap) and (step % REFRESH_STEPS == 0 or step < 4):
             self.optimizer.refresh()
-        return float(loss)
+        return loss
 
     def validate(self) -> dict[str, float]:
-        """The NMSE in the codec's domain on validation channels, every 10 dB of the SNR range and without noise."""
+        """The NMSE on validation channels, at every 10 dB of the SNR range and without noise."""
         count = max(1, min(VALIDATION_SAMPLES, 2**25 // self.codec.link.grid.entries))
         images = self.codec.image(self.training.validation(count))
-        low, high = self.recipe.snr_db or (1, 0)
+        low, high = self.recipe.snr_db or (1, 0)  # an empty range
         scores = {}
         for snr_db in [*range(math.ceil(low / 10) * 10, math.floor(high) + 1, 10), None]:
             batch = self._batch(images, 0, None if snr_db is None else (snr_db, snr_db))
@@ -131,24 +127,25 @@ class Trainer:
         return self.codec.encoder_input(images), images, noise[by_snr], noise_var[by_snr]
 
     def _begin(self) -> Checkpoint:
+        began = time.monotonic()
         self.codec.initialise(self.network, lambda count: self.images.take(0, count))
         if self.training.minutes is None:
             return Checkpoint(0, self.recipe.steps, self._snapshot())
         start = self._snapshot()
-        steps = self._steps_in(60 * self.training.minutes)
+        steps = self._steps_until(began + 60 * self.training.minutes)
         self._restore(start)
         return self._save(0, steps)
 
-    def _steps_in(self, seconds: float) -> int:
+    def _steps_until(self, deadline: float) -> int:
         """Times a few steps, on channels not yet drawn, to fix the length of the schedule once."""
         self.step(0, 1)
         fresh = len(self.images) // self.recipe.batch
         start, done = time.monotonic(), 0
-        while not done or time.monotonic() - start < min(seconds / 20, 15):
+        while not done or time.monotonic() - start < min((deadline - start) / 20, 15):
             done += 1
             self.step(fresh + done, fresh + done + 1)
-        spent = time.monotonic() - start
-        return max(1, int((seconds - spent) * done / spent))
+        now = time.monotonic()
+        return max(REFRESH_STEPS, int((deadline - now) * done / (now - start)))
 
     def _snapshot(self) -> list[Array]:
         return [np.array(variable.numpy()) for variable in self._state]

@@ -17,8 +17,8 @@ from feedback.shapes import check_shapes
 class UnrolledSettings(NetworkSettings):
     """The keys of a codec built of FISTA-Nets."""
 
-    stages: int = Field(20, ge=1, le=100)
-    """Unrolled iterations in each FISTA-Net. Weights named in `weights` bring their own number."""
+    stages: int = Field(sizes.PAPER_STAGES, ge=1, le=100)
+    """Unrolled iterations in each FISTA-Net."""
 
 
 class UnrolledCodec(NetworkCodec):

@@ -1,0 +1,134 @@
+"""FISTA-Net's decoding and training, beside the same network written with plain Keras layers."""
+
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from benchmarks.timing import Race, per_second
+from feedback.arrays import Array, Tensor
+from feedback.codecs.fista_net import FistaNet, FistaNetSettings
+from feedback.link import Link
+from feedback.networks.backend import keras, ops
+from feedback.networks.fista import noise_level
+from feedback.networks.quiet import import_tensorflow, silenced
+from feedback.networks.trainer import REFRESH_STEPS, Trainer
+from linksim.channels.mmwave import MmWave, MmWaveSettings
+from linksim.training import ChannelTraining
+
+REPORTS = 1024
+
+
+class PlainStage(keras.layers.Layer):  # type: ignore[misc]
+    """Stage `k` of stored weights, layer by layer as the paper draws it."""
+
+    def __init__(self, arrays: dict[str, Array], k: int, shape: tuple[int, ...]) -> None:
+        super().__init__()
+        self.image_shape = shape
+
+        def conv(kernel: Array, activation: str | None = None) -> Any:
+            first = keras.initializers.Constant(kernel)
+            options = {"padding": "same", "use_bias": False, "kernel_initializer": first}
+            return keras.layers.Conv2D(kernel.shape[3], kernel.shape[0], activation=activation, **options)
+
+        def pair(first: str, second: str) -> Any:
+            return keras.Sequential(
+                [conv(arrays[first][k][None, None], "relu"), conv(arrays[second][k][None, None])]
+            )
+
+        self.r = conv(arrays["r"][k].reshape(3, 3, 2, 16))
+        self.s, self.s_inverse = pair("s1", "s2"), pair("s1_inverse", "s2_inverse")
+        self.d = conv(arrays["d"][k].reshape(16, 3, 3, 2).transpose(1, 2, 0, 3))
+        small = ["momentum", "step", "damping", "ceiling"]
+        small += [layer + part for layer in ("squeeze", "excite") for part in ("", "_bias", "_noise")]
+        self.w = {name: keras.Variable(np.array(arrays[name][k])) for name in small}
+        self.built = True
+
+    def call(self, inputs: list[Tensor]) -> Tensor:
+        (h, previous, matrix, values, noise_var, level), w = inputs, self.w
+        y = h + w["momentum"] * (h - previous)
+        pull = w["step"] / (1 + w["damping"] ** 2 * noise_var) * (ops.matmul(y, matrix) - values)
+        g = y - ops.matmul(pull, ops.transpose(matrix))
+        z = self.s(self.r(ops.reshape(g, (-1, *self.image_shape))))
+        size = ops.abs(z)
+        mean = ops.mean(size, (1, 2))
+        hidden = ops.relu(ops.matmul(mean, w["squeeze"]) + w["squeeze_bias"] + level * w["squeeze_noise"])
+        share = ops.sigmoid(ops.matmul(hidden, w["excite"]) + w["excite_bias"] + level * w["excite_noise"])
+        tau = (ops.abs(w["ceiling"]) * mean * share)[:, None, None]
+        return g + ops.reshape(self.d(self.s_inverse(ops.sign(z) * ops.relu(size - tau))), ops.shape(g))
+
+
+class PlainFistaNet(keras.Model):  # type: ignore[misc]
+    """`decode` gives the last stage's image, unscaled; calling the model encodes first."""
+
+    def __init__(self, arrays: dict[str, Array], shape: tuple[int, ...]) -> None:
+        super().__init__()
+        layout = arrays["layout"].astype(int)
+        self.matrix, self.back = keras.Variable(arrays["matrix"][layout]), np.argsort(layout)
+        self.stages = [PlainStage(arrays, k, shape) for k in range(len(arrays["step"]))]
+        self.built = True
+
+    def decode(self, values: Tensor, noise_var: Tensor) -> Tensor:
+        matrix, level = ops.convert_to_tensor(self.matrix), noise_level(noise_var)
+        h = previous = 0 * ops.matmul(values, ops.transpose(matrix))
+        for stage in self.stages:
+            h, previous = stage([h, previous, matrix, values, noise_var, level]), h
+        return ops.take(h, self.back, 1)
+
+    def call(self, image: Tensor) -> Tensor:
+        values = ops.matmul(image, ops.take(self.matrix * 1.0, self.back, 0))
+        return self.decode(values, ops.zeros_like(values))
+
+
+def plain_decoder(codec: FistaNet) -> Any:
+    """A loaded codec's `decode_image(values, noise_var)` as an unfolded `tf.function`."""
+    plain, restore = PlainFistaNet(codec.arrays, codec.image_shape), codec.network.decoder.restore
+    plain.decode(*np.ones((2, 1, codec.values), np.float32))
+
+    def decode(values: Tensor, noise_var: Tensor) -> Tensor:
+        return restore(plain.decode(values, noise_var), noise_var)
+
+    return import_tensorflow().function(decode, autograph=False)
+
+
+def races() -> Iterator[Race]:
+    model = MmWave(MmWaveSettings())
+    codec = FistaNet(FistaNetSettings(), Link(model.grid))
+    with tempfile.TemporaryDirectory() as folder:
+        training = ChannelTraining(model, Path(folder, "unused.npz"))
+        trainer = Trainer(codec, training)
+    codec.initialise(trainer.network, lambda count: trainer.images.take(0, count))
+
+    def train() -> None:
+        for step in range(REFRESH_STEPS, 2 * REFRESH_STEPS):
+            trainer.step(step, 1000)
+
+    batch = codec.recipe.batch
+    ours = per_second(train, REFRESH_STEPS * batch)
+    codec.load(codec.export(trainer.network))
+    yield _decoding(codec, codec.encode(training.validation(REPORTS)).values)
+
+    images = trainer.images.take(0, REFRESH_STEPS * batch).reshape(-1, codec.domain.reals)
+    plain = PlainFistaNet(codec.arrays, codec.image_shape)
+    plain.compile(keras.optimizers.Adam(), "mse")
+    with silenced():
+        peer = per_second(lambda: plain.fit(images, images, batch, verbose=0), len(images))
+    note = f"batch {batch}; the peer has no uplink noise, one loss term and Adam"
+    yield Race("FISTA-Net training step, 16×16", "sample", ours, "Keras fit", peer, 2, note)
+
+
+def _decoding(codec: FistaNet, values: Array) -> Race:
+    noise_var = np.full_like(values, 0.01)
+    graph = plain_decoder(codec)
+
+    def peer_at(batch: int) -> float:
+        return per_second(lambda: graph(values[:batch], noise_var[:batch]).numpy(), batch, 0.5)
+
+    peer, batch = max((peer_at(batch), batch) for batch in (16, 64, 256))
+    ours = per_second(lambda: codec.decode_image(values, noise_var), len(values))
+    expected = graph(values[:batch], noise_var[:batch])
+    gap = np.abs(codec.decode_image(values, noise_var)[:batch] - expected).max()
+    note = f"outputs differ by at most {gap:.0e}"
+    return Race("FISTA-Net decoding, 16×16", "report", ours, f"tf.function, batch {batch}", peer, 4, note)
