@@ -20,4 +20,4 @@ __all__ = ["keras", "on_device", "ops"]
 
 def on_device() -> AbstractContextManager[Any]:
     """Keeps work off a GPU that the backend sees but the user did not choose."""
-    return nullcontext() if device.gpu() else keras.device("cpu:0")  # type: ignore[no-any-return]
+    return nullcontext() if device.gpu() else keras.device("cpu:0")
