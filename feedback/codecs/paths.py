@@ -14,6 +14,7 @@ from feedback.domain import AngularDelay
 from feedback.link import Link
 from feedback.messages import Estimate, Received, Report, ReportFormat
 from feedback.pathfit.analog import AnalogPaths
+from feedback.pathfit.budget import Budget
 from feedback.pathfit.space import PathSpace
 from feedback.settings import InputError, Ratio
 from feedback.threads import map_rows
@@ -59,11 +60,7 @@ class Paths(Codec):
             analog = AnalogSettings() if settings.ratio is None else AnalogSettings(ratio=settings.ratio)
             self._format = ReportFormat(values=analog.values_of(self.domain.reals))
         else:
-            least = 8 + math.ceil(math.log2(space.cells)) + 2 * space.path_reals
-            if settings.bits < least:
-                raise InputError(
-                    f"bits = {settings.bits} cannot hold one path of this channel; use {least} or more"
-                )
+            self._budget = Budget(space, settings.bits)
             self._format = ReportFormat(bits=settings.bits)
 
     @property
@@ -82,10 +79,13 @@ class Paths(Codec):
         return Estimate(channel=self._in_chunks(decode, received.values, received.noise_var))
 
     def complexity(self) -> Complexity:
-        """Without the delay transform. The analog decoder's work depends on the paths that it finds."""
+        """Without the delay transform.
+
+        The analog encoder only picks entries, and its decoder's work depends on the paths that it finds.
+        """
         if not self.format.bits:
             return Complexity(parameters=0, encoder_macc=0)
-        return Complexity(0, self._digital.encoder_macc(), 4 * self._digital.most_paths * self._space.cells)
+        return Complexity(0, self._budget.encoder_macc(), self._budget.decoder_macc())
 
     def nmse_bound_db(self, paths: int, snr_db: float) -> float | None:
         """The Cramér-Rao bound of that many paths, for values on AWGN that see all directions alike."""
@@ -102,10 +102,10 @@ class Paths(Codec):
     def _digital(self) -> "DigitalPaths":
         from feedback.pathfit.digital import DigitalPaths
 
-        return DigitalPaths(self._space, self.format.bits)
+        return DigitalPaths(self._budget)
 
     def _in_chunks(self, function: Callable[..., Array], *arrays: Array) -> Array:
-        space, form = self._space, self._digital if self.format.bits else self._analog
+        space, form = self._space, self._budget if self.format.bits else self._analog
         unknowns = form.most_paths * space.path_reals
         widest = max(unknowns, self.format.values, space.cells // space.shape[0])
         rows = max(1, CHUNK_ENTRIES // max(unknowns * widest, 9 * space.cells, self.link.grid.entries))

@@ -2,13 +2,13 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property
 
 import numpy as np
 
 from feedback.arrays import Array, energy, unit_norm
-from feedback.pathfit.refine import GROWTH, refine
-from feedback.pathfit.space import PathSet, PathSpace
+from feedback.pathfit.refine import next_round, refine
+from feedback.pathfit.space import PathSet, PathSpace, kronecker
 
 NOISE_FLOOR = 1e-6
 """The least noise variance assumed, over the values' mean square."""
@@ -44,9 +44,10 @@ class Samples:
         return residual
 
     def linearise(self, paths: PathSet, residual: Array) -> tuple[Array, Array]:
-        indices = np.unravel_index(self.cells, self.space.shape)
-        factors = zip(self.space.factors(paths), indices, strict=True)
-        product: Array = reduce(np.multiply, (factor.take(index, axis=-1) for factor, index in factors))
+        first, *others = self.space.factors(paths)
+        along, across = np.divmod(self.cells, self.space.cells // self.space.shape[0])
+        product = first.take(along, axis=-1)
+        product *= kronecker(others).take(across, axis=-1)
         jacobian = product.view(np.float32)
         jacobian *= self.weight[:, None]
         return jacobian @ jacobian.mT, (jacobian @ residual[..., None])[..., 0]
@@ -132,14 +133,20 @@ class AnalogPaths:
         rows, paths, residual = np.arange(batch), PathSet.zeros(batch, 0, len(space.axes)), seen.values
         deficit = np.zeros(batch)  # by how much the paths' penalised log-likelihood trails the best so far
         while len(rows) and paths.size < self.most_paths:
-            added = min(1 + paths.size // GROWTH, self.most_paths - paths.size)
+            added = next_round(paths.size, self.most_paths)
             part, spare = seen.take(rows), self._spare(paths.size + added)
             price = added * (math.log(space.cells) + MARGIN)
             deficit += price - _surprise(energy(residual) / noise[rows], spare)
             paths = paths.join(space.strongest(part.scatter(residual * part.weight), added))
-            for _ in range(2):  # paths not yet found act as noise, of which the first pass leaves less
-                level = LEVEL * np.maximum(noise[rows], energy(residual) / self.values)
-                paths, residual = refine(part, paths, level, REFINE_STEPS)
+            first_level = _level(residual, noise[rows])
+            paths, residual = refine(part, paths, first_level, REFINE_STEPS)
+            level = _level(residual, noise[rows])
+            # Where a strong path was found, the first level shrank the gains too much.
+            if len(again := np.flatnonzero(level < 0.5 * first_level)):
+                better, residual[again] = refine(
+                    part.take(again), paths.take(again), level[again], REFINE_STEPS
+                )
+                paths.put(again, better)
             misfit = energy(residual) / noise[rows]
             deficit = np.maximum(deficit + _surprise(misfit, spare), 0)
             best.put(rows[deficit == 0], paths.take(deficit == 0))
@@ -153,6 +160,12 @@ class AnalogPaths:
         """The complex samples that are left once that many paths' unknowns are fixed."""
         spare: Array = np.maximum((self.values - paths * self.space.path_reals) / 2, 1)
         return spare
+
+
+def _level(residual: Array, noise: Array) -> Array:
+    """The paths not yet found act as noise too."""
+    level: Array = LEVEL * np.maximum(noise, energy(residual) / residual.shape[1])
+    return level
 
 
 def _surprise(misfit: Array, spare: Array) -> Array:

@@ -1,6 +1,5 @@
 """Digital feedback: the UE fits paths to its channel, and codes them in an exact number of bits."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -9,18 +8,13 @@ import numpy as np
 from feedback.arrays import Array, energy, unit_norm
 from feedback.bits import pack, unpack
 from feedback.pathfit import quantise
-from feedback.pathfit.axes import SEARCH_STEPS
-from feedback.pathfit.refine import DAMPING, GROWTH, normal_equations, refine
+from feedback.pathfit.budget import FINAL_STEPS, HEADER, ROUND_STEPS, Budget
+from feedback.pathfit.refine import DAMPING, next_round, normal_equations, refine
 from feedback.pathfit.space import PathSet, PathSpace, kronecker
 from feedback.pathfit.syntax import Layout
 
-NORMS = np.array([0.997, 0.96, 0.87, 0.68], np.float32)
+NORMS = np.array([1.0, 0.96, 0.87, 0.68], np.float32)
 """The norms that a report may give its estimate. The worse the fit, the smaller the best one."""
-HEADER = (1, 2)
-"""The bits that say whether the paths leak out of the delay window, and which norm to take."""
-ROUND_STEPS = 2
-FINAL_STEPS = 4
-"""Gauss-Newton steps after each round, and after the weakest paths have been dropped."""
 LEVEL = 0.08
 """The `level` of `refine`, over the power of the weakest path."""
 WEAKEST_STEPS = (1.1, 0.9)
@@ -52,20 +46,17 @@ class Whole:
 
 
 class DigitalPaths:
-    """Sends `bits` bits: the header, and then the paths as `feedback.pathfit.syntax` lays them out."""
+    """Sends the header, and then the paths as `feedback.pathfit.syntax` lays them out."""
 
-    def __init__(self, space: PathSpace, bits: int) -> None:
-        self.space, self.budget = space, bits - sum(HEADER)
-        # A low guess at what the weakest path takes, so that a few more are fitted than can be sent.
-        self._path_bits = 0.4 * math.log2(space.cells) + 1.25 * space.path_reals + 2
-        self.most_paths = max(1, min(int(self.budget / self._path_bits), space.cells))
-        self._layout = Layout.of(space, self.most_paths)
+    def __init__(self, budget: Budget) -> None:
+        self.space, self.budget = budget.space, budget
+        self._layout = Layout.of(budget.space, budget.most_paths)
 
     def encode(self, h: Array) -> Array:
         """h: [batch, subcarrier, rx, tx]. Returns [batch, bit], uint8."""
         h = unit_norm(h)
         seen = Whole(self.space, self.space.reduce(h))
-        body = np.zeros((len(h), self.budget), np.uint8)
+        body = np.zeros((len(h), self.budget.body_bits), np.uint8)
         for rows, paths, level in self._fit(seen):
             body[rows] = self._code(seen.take(rows), paths, level)
         leaks = energy(seen.z) < 0.9999
@@ -81,37 +72,19 @@ class DigitalPaths:
         h *= NORMS[norm].reshape(-1, 1, 1, 1)
         return h
 
-    def encoder_macc(self) -> int:
-        """The real multiply-accumulates of the searches, refinements and factorisations, at most."""
-        space, shape = self.space, self.space.shape
-        search = 4 * SEARCH_STEPS * space.cells * (shape[1] + SEARCH_STEPS * shape[0])
-
-        def step(paths: int) -> int:
-            unknowns = paths * (len(shape) + 2)
-            return 4 * (unknowns + paths) * space.cells + 4 * unknowns**2 * sum(shape) + unknowns**3 // 3
-
-        total, paths = (FINAL_STEPS + len(WEAKEST_STEPS)) * step(self.most_paths), 0
-        while paths < self.most_paths:
-            paths += self._added(paths)
-            total += search + ROUND_STEPS * step(paths)
-        return total
-
-    def _added(self, paths: int) -> int:
-        return min(1 + paths // GROWTH, self.most_paths - paths)
-
     def _fit(self, seen: Whole) -> Iterator[tuple[Array, PathSet, Array]]:
         """Adds paths until they overfill the report. Yields the rows that are done, their paths and level."""
         space, floor = self.space, quantise.FINEST_STEP**2
         rows, paths, residual = np.arange(len(seen.z)), PathSet.zeros(len(seen.z), 0, len(space.axes)), seen.z
         while len(rows):
-            new = space.strongest(residual, self._added(paths.size))
+            new = space.strongest(residual, next_round(paths.size, self.budget.most_paths))
             weakest = np.maximum(np.mean(np.abs(new.gain) ** 2, axis=1), floor)
             paths, residual = refine(seen.take(rows), paths.join(new), LEVEL * weakest, ROUND_STEPS)
             # Reverse water-filling: each of a path's numbers takes half a bit more for twice the power.
             above = np.abs(paths.gain) ** 2 / weakest[:, None]
-            bits = self._path_bits + space.path_reals / 2 * np.log2(np.maximum(above, 1))
-            full = np.sum(bits, axis=1, where=above > 0.25) > self.budget
-            done = full | (weakest <= floor) | (paths.size == self.most_paths)
+            bits = self.budget.path_bits + space.path_reals / 2 * np.log2(np.maximum(above, 1))
+            full = np.sum(bits, axis=1, where=above > 0.25) > self.budget.body_bits
+            done = full | (weakest <= floor) | (paths.size == self.budget.most_paths)
             if done.any():
                 yield rows[done], paths.take(done), LEVEL * weakest[done]
             rows, paths, residual = rows[~done], paths.take(~done), residual[~done]
@@ -134,12 +107,12 @@ class DigitalPaths:
         matrix, _ = normal_equations(seen, paths, seen.z, level, np.full_like(level, DAMPING))
         whitener = np.ascontiguousarray(np.linalg.cholesky(matrix, upper=True))
         parameters = np.concatenate([paths.position, paths.gain[..., None].view(np.float32)], axis=-1)
-        body, step = np.zeros((len(level), self.budget), np.uint8), np.ones_like(level)
+        body, step = np.zeros((len(level), self.budget.body_bits), np.uint8), np.ones_like(level)
         quantise.write(self._layout, parameters, whitener, weakest, body, step)
         return body, step
 
     def _read(self, body: Array) -> PathSet:
-        paths = PathSet.zeros(len(body), self.most_paths, len(self.space.axes))
+        paths = PathSet.zeros(len(body), self.budget.most_paths, len(self.space.axes))
         quantise.read(self._layout, body, *paths)
         return paths.trimmed()
 

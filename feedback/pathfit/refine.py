@@ -11,8 +11,6 @@ import numpy as np
 from feedback.arrays import Array, energy
 from feedback.pathfit.space import PathSet, PathSpace
 
-GROWTH = 5
-"""Between two refinements, a fit adds one path, and one more for every so many that it has."""
 DAMPING = 0.03
 """The share of its own diagonal that is added to the normal matrix, until steps have succeeded or failed."""
 LEAST_DAMPING = 1e-5
@@ -35,6 +33,11 @@ class Observation(Protocol):
         """JᵀJ and Jᵀ residual, for the real Jacobian J in the order of `PathSpace.factors`."""
 
 
+def next_round(paths: int, most_paths: int) -> int:
+    """How many paths to add before the next refinement. Growing by a fifth keeps the rounds few."""
+    return min(1 + paths // 5, most_paths - paths)
+
+
 def normal_equations(
     seen: Observation, paths: PathSet, residual: Array, level: Array, damping: Array
 ) -> tuple[Array, Array]:
@@ -53,7 +56,7 @@ def normal_equations(
 
 
 def refine(seen: Observation, paths: PathSet, level: Array, steps: int) -> tuple[PathSet, Array]:
-    """Better paths and their residual. A row stops once a step gains much less than `level`, [batch]."""
+    """Better paths and their residual. A row stops once a step gains little beside `level`, [batch]."""
     paths = PathSet(paths.position.copy(), paths.gain.copy())
     residual = seen.residual(paths)
     cost = _cost(paths, residual, level)
@@ -72,7 +75,7 @@ def refine(seen: Observation, paths: PathSet, level: Array, steps: int) -> tuple
         residual[rows[better]] = left[better]
         cost[rows[better]] -= gained[better]
         damping[rows] = np.where(better, damping[rows] / 4 + LEAST_DAMPING, 4 * damping[rows] + DAMPING)
-        rows = rows[np.abs(gained) > 0.2 * level[rows]]
+        rows = rows[np.abs(gained) > 0.1 * paths.size * level[rows]]
         if not len(rows):
             break
     return paths, residual

@@ -118,6 +118,10 @@ def test_quantised_values_are_denoised_by_the_fit():
     assert nmse_db(codec, unseen(MMWAVE, 1)) < -28  # 4 bits leave −20 dB in each value
 
 
+def test_spare_bits_make_a_sparse_channel_all_but_exact():
+    assert nmse_db(paths_on(MMWAVE.grid, bits=300), plane_waves(MMWAVE.grid, 2)) < -65
+
+
 def test_each_further_bit_per_unknown_gains_6_db():
     grid = MMWAVE.grid
     h = plane_waves(grid, 1, 128)
