@@ -52,17 +52,19 @@ class Cdl(Tr38901):
         spread = np.radians([table[key] for key in ("cASD", "cZSD", "cASA", "cZSA")], dtype=np.float32)
 
         # Step 2: the four angles of a cluster's rays are paired at random, so one may stay in order.
-        order = np.empty((4, *rows, taps, RAYS_PER_CLUSTER), np.intp)
-        order[0] = np.arange(RAYS_PER_CLUSTER)
-        order[1:] = rng.random(order[1:].shape, np.float32).argsort()
-        offset = RAY_OFFSETS.astype(np.float32).take(order) * spread.reshape(4, 1, 1, 1, 1)
+        offsets = np.outer(spread, RAY_OFFSETS).astype(np.float32)
+        angles = np.empty((4, *rows, taps, RAYS_PER_CLUSTER), np.float32)
+        angles[0] = offsets[0]
+        for angle, offset in zip(angles[1:], offsets[1:], strict=True):
+            angle[:] = offset[rng.random(angle.shape, np.float32).argsort()]
         turns = rng.random((*rows, 2, 2, taps, RAYS_PER_CLUSTER), np.float32)
         coupling = scattered(power[:, None] / RAYS_PER_CLUSTER, np.array(10 ** (table["xpr"] / 10)), turns)
         if table["los"]:
-            offset[..., 0, :] = 0
+            angles[..., 0, :] = 0
             coupling[..., :1, :] = direct(np.full(rows, np.sqrt(power[0])))
+        angles += centre[:, None, None, :, None]
         return Rays(
-            centre[:, None, None, :, None] + offset,
+            angles,
             coupling,
             np.array(table["delays"]) * s.delay_spread_ns * 1e-9,
             bs_orientation=np.zeros(3),

@@ -10,6 +10,8 @@ from feedback.arrays import Array
 from feedback.phasors import phasor
 
 LIGHT_M_PER_S = 299_792_458.0
+CACHE_BYTES = 2**19
+"""Work goes in pieces of about this size: fresh memory for large temporaries costs as much as the sums."""
 DIRECT_PATHS = 128
 """With more paths and tones than this, an FFT is faster than a product over the paths."""
 
@@ -76,10 +78,17 @@ class Paths:
         return self.tones.response(self.delay_s)
 
     def at(self, time_s: float) -> Array:
-        drops, users, rx, _, taps, rays = self.gain.shape
-        gain = self.gain.reshape(drops, users, -1, taps, rays)
-        if time_s:
-            gain = gain * phasor(self.doppler_hz * np.float64(time_s))[:, :, None]
-        by_tap = gain.swapaxes(2, 3) @ np.moveaxis(self.steering, 2, -1)
-        h: Array = self._response @ by_tap.reshape(drops, users, taps, -1)
+        drops, users, rx, polarisations, taps, rays = self.gain.shape
+        h = np.empty(
+            (drops, users, self.tones.count, rx * polarisations * self.steering.shape[2]), np.complex64
+        )
+        response = np.broadcast_to(self._response, (*h.shape[:3], taps))
+        step = max(1, CACHE_BYTES // self.gain[0].nbytes)
+        for start in range(0, drops, step):
+            some = slice(start, start + step)
+            gain = self.gain[some].reshape(-1, users, rx * polarisations, taps, rays)
+            if time_s:
+                gain = gain * phasor(self.doppler_hz[some] * np.float64(time_s))[:, :, None]
+            by_tap = gain.swapaxes(2, 3) @ np.moveaxis(self.steering[some], 2, -1)
+            np.matmul(response[some], by_tap.reshape(len(gain), users, taps, -1), out=h[some])
         return h.reshape(drops, users, self.tones.count, rx, -1)

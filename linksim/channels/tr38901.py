@@ -17,6 +17,8 @@ from linksim.channels.synthesis import LIGHT_M_PER_S, Paths, Tones
 from linksim.streams import Streams
 
 RAYS_PER_CLUSTER = 20
+USERS_IN_CACHE = 16
+"""Rays are worked on for this many users at a time, so that the temporary arrays stay small."""
 
 
 class Tr38901Settings(ChannelSettings):
@@ -65,9 +67,12 @@ class Rays:
 
 def scattered(power: Array, xpr: Array, turns: Array) -> Array:
     """`Rays.coupling` by (7.5-22). power, xpr: broadcast to [drop, user, tap, ray]. turns: as the result."""
-    crossed = np.eye(2, dtype=bool)[::-1, :, None, None]
-    both = np.broadcast_arrays(np.sqrt(power / xpr, dtype=np.float32), np.sqrt(power, dtype=np.float32))
-    coupling: Array = phasor(turns) * np.where(crossed, *(part[..., None, None, :, :] for part in both))
+    coupling = np.empty(turns.shape, np.complex64)
+    for arriving, departing in np.ndindex(2, 2):
+        amplitude = np.sqrt(power if arriving == departing else power / xpr, dtype=np.float32)
+        np.multiply(
+            phasor(turns[:, :, arriving, departing]), amplitude, out=coupling[:, :, arriving, departing]
+        )
     return coupling
 
 
@@ -98,26 +103,39 @@ class Tr38901(ChannelModel):
     def paths(self, rays: Rays) -> Paths:
         """The rays as both arrays see them, with an expected power of 1 per entry."""
         s, (_, drops, users, taps, count) = self.settings, rays.angles.shape
+        # One allocation is large enough for huge pages, which are much quicker to touch for the first time.
+        both = np.empty(
+            (drops, users, s.rx * s.polarisations + s.columns * s.rows, taps, count), np.complex64
+        )
+        gain, steering = np.split(both, [s.rx * s.polarisations], axis=2)
+        bs, ue = (np.broadcast_to(o, (drops, users, 3)) for o in (rays.bs_orientation, rays.ue_orientation))
+        step = max(1, USERS_IN_CACHE // users)
+        for start in range(0, drops, step):
+            some = slice(start, start + step)
+            parts = self._between_arrays(rays.angles[:, some], rays.coupling[some], bs[some], ue[some])
+            for whole, part in zip((gain, steering), parts, strict=True):
+                whole[some] = part.reshape(-1, *whole.shape[1:])
+
+        _, _, aoa, zoa = rays.angles
+        closing = np.sin(zoa) * np.cos(aoa - rays.heading[..., None, None].astype(np.float32))
+        doppler_hz = s.speed_kmh / 3.6 * s.carrier_ghz * 1e9 / LIGHT_M_PER_S * closing
+        gain = gain.reshape(drops, users, s.rx, -1, taps, count)
+        return Paths(gain, steering, doppler_hz, rays.delay_s, Tones(s.subcarriers, s.spacing_khz * 1e3))
+
+    def _between_arrays(
+        self, angles: Array, coupling: Array, bs_orientation: Array, ue_orientation: Array
+    ) -> tuple[Array, Array]:
+        """`Paths.gain` and `Paths.steering` for part of a `Rays`, in their order but not their shape."""
+        s, (drops, users) = self.settings, angles.shape[1:3]
         bs_slants, ue_slants = (-45, 45) if s.polarisations == 2 else (0,), (0,) if s.rx % 2 else (0, 90)
         bs = Antennas(self.grid.panel, s.column_spacing, s.row_spacing, bs_slants, s.pattern == "38.901")
         ue = Antennas(Panel(s.rx // len(ue_slants), 1, len(ue_slants)), 0.5, 0.5, ue_slants, False)
-        aod, zod, aoa, zoa = rays.angles.reshape(4, drops, users, -1)
-        bs_field, steering = bs.respond(aod, zod, rays.bs_orientation)
-        ue_field, ue_steering = ue.respond(aoa, zoa, rays.ue_orientation)
+        aod, zod, aoa, zoa = angles.reshape(4, drops, users, -1)
+        bs_field, steering = bs.respond(aod, zod, bs_orientation)
+        ue_field, ue_steering = ue.respond(aoa, zoa, ue_orientation)
 
-        coupling = rays.coupling.reshape(drops, users, 2, 2, -1)
-        arriving = np.einsum("duijn,dubjn->duibn", coupling, bs_field)
+        arriving = np.einsum("duijn,dubjn->duibn", coupling.reshape(drops, users, 2, 2, -1), bs_field)
         gain = np.einsum("duain,duibn->duabn", ue_field, arriving)
         power = energy(gain.reshape(drops * users, -1)) / (len(ue_slants) * len(bs_slants))
         ue_steering *= power.reshape(drops, users, 1, 1) ** -0.5
-        gain = gain[:, :, :, None] * ue_steering[:, :, None, :, None]
-
-        closing = np.sin(zoa) * np.cos(aoa - rays.heading[..., None].astype(np.float32))
-        doppler_hz = s.speed_kmh / 3.6 * s.carrier_ghz * 1e9 / LIGHT_M_PER_S * closing
-        return Paths(
-            gain.reshape(drops, users, s.rx, -1, taps, count),
-            steering.reshape(drops, users, -1, taps, count),
-            doppler_hz.reshape(drops, users, taps, count),
-            rays.delay_s,
-            Tones(s.subcarriers, s.spacing_khz * 1e3),
-        )
+        return gain[:, :, :, None] * ue_steering[:, :, None, :, None], steering
