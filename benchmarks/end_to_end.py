@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 import linksim
-from benchmarks.channels import sionna_cdl, tf
-from benchmarks.networks import PlainFistaNet
+from benchmarks.channels import sionna_cdl
+from benchmarks.networks import plain_decoder
 from benchmarks.timing import Race, per_second
 from feedback.arrays import Array, energy, unit_norm
 from linksim.channels.base import BLOCK_DROPS
@@ -24,10 +24,7 @@ class Script:
         scenario: Any = linksim.load("cdl-c")
         self.codec: Any = linksim.make_codec("cdl-c", "fista-net")
         self.draw, self.rng = sionna_cdl(scenario.channel), np.random.default_rng(0)
-        plain = PlainFistaNet(self.codec.arrays, self.codec.image_shape)
-        restore, blank = self.codec.network.decoder.restore, np.ones((128, self.codec.values), np.float32)
-        plain.decode(blank[:1], blank[:1])
-        self.decode = tf.function(lambda s, noise_var: restore(plain.decode(s, noise_var), noise_var))
+        self.decode, blank = plain_decoder(self.codec), np.ones((128, self.codec.values), np.float32)
         speeds = {
             b: per_second(lambda b=b: self.decode(blank[:b], blank[:b]), b, 0.3) for b in DECODE_BATCHES
         }

@@ -13,6 +13,8 @@ BATCH_DROPS = 4096
 GROUP_CELLS = 128
 WORKING_COPIES = 10
 """Arrays of the channel's size that exist only while a slot is computed."""
+STATE_COPIES = 9
+"""Past estimates that a predicting UE holds."""
 ROW_BYTES_PER_USER = 200
 """Per drop, while one row's values are summarised."""
 
@@ -68,9 +70,10 @@ def _check_memory(world: World, channel_bytes: int, cells: int) -> None:
     in_flight = timing.delay_slots // timing.period_slots + 1
     codecs = {route.codec for cell in world.cells for route in cell.routes}
     parameters = [codec.analog().complexity().parameters or 0 for codec in codecs]
+    state = STATE_COPIES * min(cells, len(codecs)) * (timing.measured.stop > timing.period_slots)
     needs = {
         "use fewer tones, antennas or users, or a smaller batch_drops": channel_bytes
-        * (WORKING_COPIES + 2 * cells),
+        * (WORKING_COPIES + 2 * cells + state),
         "shorten timing.delay_slots or lengthen timing.period_slots": channel_bytes * 2 * in_flight,
         # Training holds the weights, their gradient and Adam's two moments, in float32.
         "lower the schemes' ratio or taps": 4 * (sum(parameters) + 3 * max(parameters, default=0)),
