@@ -24,6 +24,8 @@ KEEPS = np.array([0, 0.6, 0.85, 1], np.float32)
 FIRST_GAINS = np.geomspace(0.04, 0.95, 16, dtype=np.float32)
 DECAYS = np.array([0.1, 0.25, 0.4, 0.55, 0.75, 1, 1.5, 2.5], np.float32)
 """Atom k has the gain first · k^−decay."""
+CAUTION = 0.8
+"""The price on keeping much. The more a report has to add, the more its loss costs while it is remembered."""
 HEADER = [2, 7]
 """The bits for the share kept, and for the first gain with its decay."""
 
@@ -91,7 +93,7 @@ class Tracking(StatefulCodec):
         the others and the gains that can be sent. The subbands' free phases follow every step.
         """
         target = aligned(vectors, held + np.float32(1e-3) * wideband(vectors))
-        misses = [energy(target - keep * held) for keep in self._keeps]
+        misses = [energy(target - keep * held) * (1 + CAUTION * keep**4) for keep in self._keeps]
         keep = np.argmin(misses, axis=0)
         w = self._keeps[keep, None, None, None] * held
         parts, wishes = [], []
