@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from feedback.arrays import Array
+from feedback.settings import InputError
 
 
 @dataclass(frozen=True)
@@ -24,14 +25,16 @@ class Report:
         given = values if bits is None else bits
         if given is None:
             raise ValueError("a report holds bits, values or both")
+        if np.iscomplexobj(values):
+            raise InputError("a report's values are real; send complex ones as values.view(np.float32)")
         nothing = np.empty((len(given), 0))
         self.bits: Array = np.ascontiguousarray(nothing if bits is None else bits, np.uint8)
         self.values: Array = np.ascontiguousarray(nothing if values is None else values, np.float32)
 
     def intact(self) -> "Received":
-        """This report as the ideal uplink delivers it."""
+        """This report as the ideal uplink delivers it: a copy, which a decoder may overwrite."""
         lost = np.zeros(len(self.bits), bool)
-        return Received(self.bits, self.values, np.zeros_like(self.values), scaled=False, lost=lost)
+        return Received(self.bits.copy(), self.values.copy(), np.zeros_like(self.values), False, lost)
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from feedback.settings import InputError
 from feedback.storage import replacing
 
 FORMAT_VERSION = 1
-DAMAGE = (OSError, ValueError, KeyError, EOFError, TypeError, zipfile.BadZipFile, zlib.error)
+DAMAGE = (OSError, ValueError, KeyError, EOFError, TypeError, RuntimeError, zipfile.BadZipFile, zlib.error)
 """What NumPy raises for an .npz that is cut short, altered or something else."""
 
 

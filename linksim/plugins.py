@@ -17,6 +17,7 @@ from feedback.settings import InputError, suggestion
 from feedback.weights import digest
 from linksim.channels.base import ChannelModel
 from linksim.channels.registry import CHANNELS
+from linksim.own_code import OURS
 
 USER_MODULE_PREFIX = "linksim_user_"
 
@@ -76,36 +77,35 @@ CODEC_CATALOGUE = Catalogue("codec", CODECS, "linksim.codecs", Codec)
 CHANNEL_CATALOGUE = Catalogue("model", CHANNELS, "linksim.channels", ChannelModel)
 
 
+_NEIGHBOURS: set[str] = set()
+"""Modules that users' files imported from their own folders."""
+
+
 def _run_file(path: Path) -> ModuleType:
-    # The name follows the content, so an edited file runs again and an unchanged one does not.
-    name = USER_MODULE_PREFIX + digest([str(path), file_digest(path)])[:16]
-    if name not in sys.modules:
-        spec = spec_from_file_location(name, path)
-        assert spec is not None
-        sys.modules[name] = module = module_from_spec(spec)
-        sys.path.insert(0, str(path.parent))
-        try:
-            # Not the loader's exec_module: its bytecode cache misses an edit made within the same second.
-            exec(compile(path.read_bytes(), path, "exec"), vars(module))
-        except BaseException:
-            del sys.modules[name]
-            raise
-        finally:
-            sys.path.remove(str(path.parent))
-    return sys.modules[name]
+    """Runs the file afresh, and its neighbours too, since any of them may have been edited."""
+    for neighbour in _NEIGHBOURS:
+        sys.modules.pop(neighbour, None)
+    spec = spec_from_file_location(USER_MODULE_PREFIX + digest(str(path))[:16], path)
+    assert spec is not None
+    sys.modules[spec.name] = module = module_from_spec(spec)
+    before = set(sys.modules)
+    sys.path.insert(0, str(path.parent))
+    try:
+        # Not the loader's exec_module: its bytecode cache misses an edit made within the same second.
+        exec(compile(path.read_bytes(), path, "exec"), vars(module))
+    finally:
+        sys.path.remove(str(path.parent))
+        for name in sys.modules.keys() - before:
+            file = Path(getattr(sys.modules[name], "__file__", None) or "")
+            top = name.partition(".")[0]
+            if top not in OURS and (
+                file == path.with_name(f"{top}.py") or path.with_name(top) in file.parents
+            ):
+                _NEIGHBOURS.add(name)
+    return module
 
 
-def code_digest(cls: type) -> str:
-    """Changes with a user's class, its file, and the modules beside that file which are in use."""
-    import cloudpickle
-
-    file = getattr(sys.modules.get(cls.__module__), "__file__", None)
-    if file is None:  # defined in a notebook or at the prompt, so it is pickled by value
-        return hashlib.sha256(cloudpickle.dumps(cls)).hexdigest()
-    folder = Path(file).parent
-    neighbours = [path for path in folder.glob("*.py") if _is_imported(path)]
-    return digest([cls.__qualname__, *map(file_digest, sorted({Path(file), *neighbours}))])
-
-
-def _is_imported(path: Path) -> bool:
-    return getattr(sys.modules.get(path.stem), "__file__", None) == str(path)
+def user_modules() -> list[ModuleType]:
+    """The users' files that have been run, and their neighbours."""
+    names = (name for name in list(sys.modules) if name.startswith(USER_MODULE_PREFIX) or name in _NEIGHBOURS)
+    return [sys.modules[name] for name in names]

@@ -4,13 +4,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from feedback.settings import InputError
-from linksim.engine.plan import Plan, World
+from linksim.engine.plan import Cell, Plan, Route, World
 
 CELL_BYTES = 2**29
 """What the cells of one group may hold between slots, unless `batch_drops` asks for more."""
-BATCH_ENTRIES = 2**21
+BATCH_BYTES = 2**24
 BATCH_DROPS = 4096
-GROUP_CELLS = 128
+BATCH_WORK = 2**15
+"""Drops · slots · cells, which keeps what a break can cost to seconds."""
+GROUP_CELLS = 256
 WORKING_COPIES = 10
 """Arrays of the channel's size that exist only while a slot is computed."""
 STATE_COPIES = 9
@@ -51,29 +53,48 @@ def groups_of(plan: Plan) -> list[Group]:
     groups: list[Group] = []
     order = {codec: index for index, codec in enumerate(plan.codecs)}
     for world in plan.worlds:
-        model, scenario = world.channel.build(), world.scenario
-        block, drop_entries = model.block_drops, model.grid.entries * scenario.channel.users
-        cell_bytes = 2 * 8 * drop_entries  # an estimate and a precoder, each at most the channel's size
-        per_group = max(4, min(GROUP_CELLS, CELL_BYTES // (block * cell_bytes), len(world.cells)))
-        fitting = min(BATCH_DROPS, BATCH_ENTRIES // drop_entries, CELL_BYTES // (per_group * cell_bytes))
-        blocks = -(-scenario.batch_drops // block) if scenario.batch_drops else max(1, fitting // block)
-        _check_memory(world, min(blocks, -(-world.drops // block)) * block * 8 * drop_entries, per_group)
+        model, scenario = world.channel.model, world.scenario
+        block, drop_bytes = model.block_drops, 8 * model.grid.entries * scenario.channel.users
         cells = sorted(world.cells, key=lambda cell: order[cell.routes[0].codec] if cell.routes else -1)
-        for first in range(0, len(cells), per_group):
-            part = replace(world, cells=cells[first : first + per_group])
-            groups.append(Group(len(groups), part, block, blocks * block))
+        for part, copies in _parts(cells, max(WORKING_COPIES, CELL_BYTES / (block * drop_bytes))):
+            fitting = min(
+                BATCH_DROPS,
+                BATCH_BYTES // drop_bytes,
+                int(CELL_BYTES / (copies * drop_bytes)),
+                BATCH_WORK // (len(part) * scenario.timing.measured.stop),
+            )
+            blocks = -(-scenario.batch_drops // block) if scenario.batch_drops else max(1, fitting // block)
+            some = replace(world, cells=part)
+            _check_memory(some, min(blocks, -(-world.drops // block)) * block * drop_bytes, copies)
+            groups.append(Group(len(groups), some, block, blocks * block))
     return groups
 
 
-def _check_memory(world: World, channel_bytes: int, cells: int) -> None:
+def _parts(cells: list[Cell], most_copies: float) -> Iterator[tuple[list[Cell], float]]:
+    """Runs of cells, and what each run holds between slots, in arrays of the channel's size."""
+    part: list[Cell] = []
+    routes: set[Route] = set()
+    copies = 0.0
+    for cell in cells:
+        if len(part) == GROUP_CELLS or copies > most_copies:
+            yield part, copies
+            part, routes, copies = [], set(), 0.0
+        precoder = cell.link.layers / (cell.link.grid.rx * cell.link.subband_tones)
+        copies += precoder + (1 + precoder) * len(set(cell.routes) - routes)
+        part.append(cell)
+        routes.update(cell.routes)
+    yield part, copies
+
+
+def _check_memory(world: World, channel_bytes: int, copies: float) -> None:
     scenario, timing = world.scenario, world.scenario.timing
     in_flight = timing.delay_slots // timing.period_slots + 1
     codecs = {route.codec for cell in world.cells for route in cell.routes}
-    parameters = [codec.analog().complexity().parameters or 0 for codec in codecs]
-    state = STATE_COPIES * min(cells, len(codecs)) * (timing.measured.stop > timing.period_slots)
+    parameters = [codec.complexity.parameters or 0 for codec in codecs]
+    state = STATE_COPIES * len(codecs) * (timing.measured.stop > timing.period_slots)
     needs = {
         "use fewer tones, antennas or users, or a smaller batch_drops": channel_bytes
-        * (WORKING_COPIES + 2 * cells + state),
+        * (WORKING_COPIES + copies + state),
         "shorten timing.delay_slots or lengthen timing.period_slots": channel_bytes * 2 * in_flight,
         # Training holds the weights, their gradient and Adam's two moments, in float32.
         "lower the schemes' ratio or taps": 4 * (sum(parameters) + 3 * max(parameters, default=0)),

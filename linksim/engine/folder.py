@@ -39,7 +39,7 @@ class Folder:
         if owner is None:
             for found in (path for name in RESULT_NAMES + REPORT_NAMES for path in self.path.glob(name)):
                 raise InputError(f"the results would replace {found}; choose another folder with --out")
-            if any(self.parts.glob("[!.]*")):
+            if set(self.parts.glob("[!.]*")) - {self.marker}:
                 raise InputError(f"the results would replace {self.parts}; choose another folder with --out")
             return
         for key, value in fingerprint.items():
@@ -94,6 +94,8 @@ class Folder:
         try:
             if self.record.exists():
                 return dict(json.loads(self.record.read_bytes())["fingerprint"])
+            if not any(self.parts.glob("[0-9]*.npz")):  # a run that failed at once has nothing to lose
+                return None
             return dict(json.loads(self.marker.read_bytes()))
         except DAMAGE:
             return None

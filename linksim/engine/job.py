@@ -5,17 +5,19 @@ from pathlib import Path
 
 from feedback.networks.device import select
 from feedback.weights import digest
+from linksim.channels.contract import check_channel
 from linksim.console import stderr
 from linksim.engine.batches import groups_of
 from linksim.engine.folder import Folder, write_text
 from linksim.engine.plan import Plan
-from linksim.engine.provision import is_own, provide_weights
+from linksim.engine.provision import provide_weights
 from linksim.engine.record import fingerprint, record, scenario_fingerprint
 from linksim.engine.results import write_results
 from linksim.engine.runner import Runner
 from linksim.engine.stopwatch import Stopwatch
 from linksim.engine.workers import Device, check_workers, open_workers
 from linksim.estimation import Covariance
+from linksim.own_code import is_own
 from linksim.scenario.errors import located
 from linksim.scenario.study import Study
 from linksim.training import ChannelTraining
@@ -30,6 +32,8 @@ def run_study(
     stopwatch, plan = Stopwatch(), Plan(study)
     with located(study.source):
         groups_of(plan)
+        for channel in dict.fromkeys(world.channel for world in plan.worlds if is_own(world.channel.cls)):
+            check_channel(channel.build())
     check_workers(workers, scheduler)
     if out is not None:
         Folder(out).check(scenario_fingerprint(study))
@@ -68,7 +72,7 @@ def run_study(
 def _learn_covariances(plan: Plan) -> None:
     worlds = [world for world in plan.worlds if world.scenario.estimation.model == "lmmse"]
     for channel in dict.fromkeys(world.channel for world in worlds):
-        model = channel.build()
+        model = channel.single_user.build()
         covariance = Covariance.learn(ChannelTraining(model, Path()).channels, model.grid.entries)
         for world in worlds:
             if world.channel is channel:

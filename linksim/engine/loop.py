@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import replace
 from typing import TypeAlias
 
@@ -43,9 +43,9 @@ class Loop:
         cells: Sequence[Cell],
         batch: Batch,
         model: ChannelModel,
-        codecs: Mapping[CodecSpec, Codec],
+        codec_for: Callable[[CodecSpec, str], Codec],
     ) -> None:
-        self.world, self.cells, self.codecs = world, cells, codecs
+        self.world, self.cells = world, cells
         self.timing, self.users = world.scenario.timing, world.scenario.channel.users
         self.env, self.stopwatch = simpy.Environment(), Stopwatch()
         streams, first = Streams(world.scenario.seed), batch.first_block
@@ -58,11 +58,13 @@ class Loop:
         self.nothing = {link: Knowledge.nothing(link, self.draws) for link in {cell.link for cell in cells}}
         searched = {route for cell in cells if cell.precoder == "dft" for route in cell.routes}
         self.listeners = {
-            route: Listener(route, codecs[route.codec], self.nothing[cell.link], route in searched)
+            route: Listener(route, codec_for(route.codec, "bs"), self.nothing[cell.link], route in searched)
             for route, cell in {route: cell for cell in cells for route in cell.routes}.items()
         }
         self.reporters = {
-            spec: Reporter(codecs[spec], {route.strength for route in self.listeners if route.codec is spec})
+            spec: Reporter(
+                codec_for(spec, "ue"), {route.strength for route in self.listeners if route.codec is spec}
+            )
             for spec in dict.fromkeys(route.codec for route in self.listeners)
         }
         self.report_values: dict[Route, dict[str, Array]] = {}
@@ -110,7 +112,7 @@ class Loop:
         measured = slot + self.timing.period_slots > self.timing.measured.start
         if measured and (channel := listener.holdings.channel) is not None:
             with self.stopwatch("measure"):
-                self.report_values[route] |= made.errors(channel, self.codecs[route.codec].domain)
+                self.report_values[route] |= made.errors(channel, listener.domain)
                 self.illustrate(route, made, channel)
 
     def bs(self) -> Process:

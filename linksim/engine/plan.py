@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, TypeVar
 
-from feedback.codec import Codec, TrainedCodec
+from feedback.codec import Codec, Complexity, TrainedCodec
 from feedback.link import Link
 from feedback.quantizer import Quantized
 from feedback.settings import InputError, Settings
@@ -32,6 +33,21 @@ class ChannelSpec:
     def build(self) -> ChannelModel:
         return self.cls(self.settings)
 
+    @cached_property
+    def model(self) -> ChannelModel:
+        """For questions that draw nothing. Drawing fills a model's caches, so it takes a new one."""
+        return self.build()
+
+    @cached_property
+    def single_user(self) -> "ChannelSpec":
+        """What codecs learn from, so that their weights are the same for any number of users."""
+        if self.settings.users == 1:
+            return self
+        return ChannelSpec(self.cls, self.settings.model_copy(update={"users": 1}))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ChannelSpec, (self.cls, self.settings)
+
 
 @dataclass(eq=False)
 class CodecSpec:
@@ -48,6 +64,10 @@ class CodecSpec:
     @property
     def quantizer_bits(self) -> int | None:
         return getattr(self.settings, "quantizer_bits", None)
+
+    @cached_property
+    def complexity(self) -> Complexity:
+        return self.cls(self.settings, self.link).complexity()
 
     def analog(self) -> Codec:
         """The codec without its quantiser, with its weights once they are known."""
@@ -142,7 +162,7 @@ class Plan:
             if (found := self._class_of(s.channel, CHANNEL_CATALOGUE)) is None:
                 return
             channel = self._once(lambda: ChannelSpec(*found), "channel", *found)
-            model = self._once(channel.build, "model", channel)
+            model = channel.model
         same = (channel, s.seed, s.drops, s.batch_drops, s.memory_gb, s.timing, s.estimation, s.stop)
         world = self._once(lambda: World(s, channel, _drops(s, model)), "world", *same)
         link = _link(s, model)

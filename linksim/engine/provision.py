@@ -1,5 +1,6 @@
 """Gives each codec its weights: the ones that the scenario names, bundled ones, cached ones, or new ones."""
 
+from functools import lru_cache
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -12,14 +13,11 @@ from feedback.storage import cache_folder
 from feedback.weights import Purpose, Weights
 from linksim.console import progress_bar, stderr
 from linksim.engine.plan import CodecSpec, Plan
-from linksim.plugins import code_digest, file_digest
+from linksim.own_code import code_digest, is_own
+from linksim.plugins import file_digest
 from linksim.scenario.errors import located
 from linksim.scenario.tables import leaves, names_a_path
 from linksim.training import ChannelTraining
-
-
-def is_own(cls: type) -> bool:
-    return not cls.__module__.startswith(("feedback.codecs.", "linksim.channels."))
 
 
 def input_digests(cls: type, settings: dict[str, object]) -> dict[str, str]:
@@ -30,7 +28,7 @@ def input_digests(cls: type, settings: dict[str, object]) -> dict[str, str]:
 
 
 def purpose_of(spec: CodecSpec, codec: TrainedCodec) -> Purpose:
-    settings, channel = codec.trained_for(), spec.channel.build().trained_for()
+    settings, channel = codec.trained_for(), spec.channel.single_user.model.trained_for()
     if is_own(spec.channel.cls):
         channel |= input_digests(spec.channel.cls, channel)
     name = spec.cls.__qualname__ if is_own(spec.cls) else spec.settings.codec
@@ -38,6 +36,8 @@ def purpose_of(spec: CodecSpec, codec: TrainedCodec) -> Purpose:
     if is_own(spec.cls):
         settings |= input_digests(spec.cls, settings)
         version = settings.pop("code")
+        if getattr(spec.cls, "trained_for", TrainedCodec.trained_for) is TrainedCodec.trained_for:
+            settings["link"] = repr(spec.link)  # it does not say which parts of the link matter
     if isinstance(codec, Quantized):
         name, settings = (
             "quantizer",
@@ -61,7 +61,7 @@ def check_weights(plan: Plan) -> list[CodecSpec]:
             elif spec.settings.weights:
                 raise InputError(f"{spec.settings.codec} has no weights; remove the key")
             if spec in untrained[-1:] or spec.quantizer_bits:
-                spec.channel.build().drops("train")
+                spec.channel.single_user.model.drops("train")
     return untrained
 
 
@@ -94,7 +94,7 @@ def train_schemes(plan: Plan, minutes: float | None) -> dict[str, Path]:
             stderr.print(f"{spec.name} has weights already; --minutes trains it again")
             continue
         with located(plan.study.source, f"schemes.{spec.name}"):
-            spec.channel.build().drops("train")
+            spec.channel.single_user.model.drops("train")
             train(spec, codec, minutes)
         files[label] = cached
         if spec.settings.weights or bundled.exists():
@@ -121,7 +121,9 @@ def train(spec: CodecSpec, codec: TrainedCodec, minutes: float | None = None) ->
         stderr.print(f"Training {what}, which takes about {about}; the weights are cached in {path.parent}")
         checkpoint = cache_folder("checkpoints") / f"{path.stem}-{minutes or 'full'}.npz"
         with progress_bar(f"Training {what}") as progress:
-            fitted = codec.fit(ChannelTraining(spec.channel.build(), checkpoint, minutes, progress))
+            fitted = codec.fit(
+                ChannelTraining(spec.channel.single_user.build(), checkpoint, minutes, progress)
+            )
         if earlier := _cached(path):
             earlier.save(kept := path.with_stem(f"{path.stem}-{earlier.sha256[:8]}"))
             stderr.print(f"The weights that were cached before are now {kept}")
@@ -138,16 +140,26 @@ def _trainable(spec: CodecSpec) -> TrainedCodec:
     return codec
 
 
+def _loaded(path: Path) -> Weights:
+    """All the points of a sweep share one copy."""
+    return _load_version(path, (stat := path.stat()).st_mtime_ns, stat.st_ctime_ns, stat.st_size)
+
+
+@lru_cache(maxsize=32)
+def _load_version(path: Path, *_: int) -> Weights:
+    return Weights.load(path)
+
+
 def _stored(purpose: Purpose) -> Weights | None:
     bundled = scenarios.WEIGHTS / purpose.file_name
-    return Weights.load(bundled) if bundled.exists() else _cached(cache_folder("weights") / purpose.file_name)
+    return _loaded(bundled) if bundled.exists() else _cached(cache_folder("weights") / purpose.file_name)
 
 
 def _cached(path: Path) -> Weights | None:
     if not path.exists():
         return None
     try:
-        weights = Weights.load(path)
+        weights = _loaded(path)
         if weights.purpose.file_name == path.name:
             return weights
     except InputError:
@@ -159,9 +171,13 @@ def _cached(path: Path) -> Weights | None:
 
 def _named(spec: CodecSpec, codec: TrainedCodec) -> Weights:
     """Named weights may come from another channel or recipe, but must otherwise fit."""
-    weights, wanted = Weights.load(Path(spec.settings.weights)), codec.trained_for()
+    weights, wanted = _loaded(Path(spec.settings.weights)), codec.trained_for()
     made = weights.purpose
-    pairs = {"codec": (made.codec, spec.cls.__qualname__ if is_own(spec.cls) else spec.settings.codec)}
+    pairs: dict[str, tuple[object, object]] = {
+        "codec": (made.codec, spec.cls.__qualname__ if is_own(spec.cls) else spec.settings.codec)
+    }
+    if not is_own(spec.cls):
+        pairs["version"] = (made.version, codec.version)
     pairs |= {key: (value, wanted[key]) for key, value in made.settings.items() if key in wanted}
     for key, (theirs, ours) in pairs.items():
         if key != "training" and theirs != ours:

@@ -50,7 +50,7 @@ def record(plan: Plan, **facts: Any) -> dict[str, Any]:
     for cell in sorted((cell for world in plan.worlds for cell in world.cells), key=lambda cell: cell.row):
         for route in cell.routes:
             used.setdefault(cell.scheme, {})[route.codec] = None
-    only = [word for name in study.only or () for word in ("--only", name)]
+    only = [word for name in study.only or () for word in ("--only", _quoted(name))]
     return {
         "format_version": FORMAT_VERSION,
         "name": study.name,
@@ -61,6 +61,11 @@ def record(plan: Plan, **facts: Any) -> dict[str, Any]:
         "schemes": {name: _distinct(list(map(_described, specs))) for name, specs in used.items()},
         **facts,
     }
+
+
+def _quoted(name: str) -> str:
+    """`--only` is read as CSV."""
+    return '"{}"'.format(name.replace('"', '""')) if {",", '"'} & set(name) else name
 
 
 def _versions() -> dict[str, str]:

@@ -49,7 +49,7 @@ def write_results(groups: Sequence[Group], stoppers: dict[int, Stopper], folder:
                 own = [name for name in values.dtype.names or () if name not in REFERENCE_FIELDS]
                 with archive.open(f"row{cell.row}.npy", "w", force_zip64=True) as member:
                     np.save(member, repack_fields(values[own]))
-    columns = ["scheme", "precoder", *groups[0].world.cells[0].swept, *COLUMNS]
+    columns = list(dict.fromkeys(["scheme", "precoder", *groups[0].world.cells[0].swept, *COLUMNS]))
     _write_csv(
         folder, "results.csv", pd.DataFrame([rows[row] for row in sorted(rows)], None, columns, object)
     )
@@ -65,13 +65,17 @@ def _values(group: Group, cell: Cell, drops: int, folder: Folder) -> Array:
 
 def _row(world: World, cell: Cell, values: Array) -> dict[str, Any]:
     row: dict[str, Any] = {"scheme": cell.scheme, "precoder": cell.precoder}
-    row |= {key: json.dumps(it) if isinstance(it, list | dict) else it for key, it in cell.swept.items()}
+    row |= {key: _cell_text(it) for key, it in cell.swept.items()}
     row |= {name: float(f"{number:.7g}") for name, number in summarise(values).items()}
     for name in ("payload_bits", "channel_uses"):
         if any(counts := [getattr(route.uplink, name) or 0 for route in cell.routes]):
             row[name] = counts[0] if len(set(counts)) == 1 else np.mean(counts)
     row["nmse_bound_db"] = _bound_db(world, cell)
     return row | {"drops": len(values), "stopped_by": "drops" if len(values) == world.drops else "interval"}
+
+
+def _cell_text(value: Any) -> Any:
+    return json.dumps(value) if isinstance(value, list | dict) else getattr(value, "__qualname__", value)
 
 
 def _bound_db(world: World, cell: Cell) -> float | None:

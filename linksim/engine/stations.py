@@ -26,6 +26,8 @@ class Reporter:
 
     def report(self, h: Array) -> dict[StrengthReport | None, Report]:
         report = self.encoder.encode(h)
+        if not isinstance(report, Report):
+            raise InputError(f"encode gave a {type(report).__name__}; return Report(values=...) or bits")
         reports: dict[StrengthReport | None, Report] = {None: report}
         if self.mirror:
             directions = Knowledge.of_estimate(self.mirror.decode(report.intact()), self.link).directions
@@ -51,7 +53,7 @@ class Listener:
 
     def __init__(self, route: Route, codec: Codec, nothing: Knowledge, keep_rows: bool) -> None:
         self.route, self.link, self.keep_rows = route, codec.link, keep_rows
-        self.decoder = codec.bs_side()
+        self.decoder, self.domain = codec.bs_side(), codec.domain
         self.holdings = Holdings(nothing, np.full(len(nothing.known), np.nan, np.float32))
 
     def receive(self, received: Received, report_slot: int, stopwatch: Stopwatch) -> None:
@@ -79,6 +81,8 @@ def _width(strength: StrengthReport | None) -> int:
 
 def _check(estimate: Estimate, batch: int, link: Link, scheme: str) -> None:
     """Broadcasting would turn a wrong shape into wrong numbers, and one NaN would empty a whole row."""
+    if not isinstance(estimate, Estimate):
+        raise InputError(f"schemes.{scheme}: decode gave a {type(estimate).__name__}; return an Estimate")
     if estimate.channel is not None:
         found, shape = estimate.channel, (batch, *link.grid.shape)
     else:

@@ -1,6 +1,5 @@
 """Where batches run: in this process, or on a Dask cluster."""
 
-import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -17,7 +16,7 @@ from feedback.threads import cores
 from linksim.engine.batches import Batch
 from linksim.engine.loop import Loop, Outcome
 from linksim.engine.plan import CodecSpec, World
-from linksim.plugins import USER_MODULE_PREFIX
+from linksim.plugins import user_modules
 
 Device: TypeAlias = Literal["auto", "cpu", "gpu"]
 
@@ -31,12 +30,12 @@ class Simulator:
 
     def __call__(self, batch: Batch, rows: frozenset[int]) -> Outcome:
         cells = [cell for cell in self.world.cells if cell.row in rows]
-        codecs = {route.codec: _built(route.codec) for cell in cells for route in cell.routes}
-        return Loop(self.world, cells, batch, self.model, codecs).run() | {"device": np.array(self.device)}
+        return Loop(self.world, cells, batch, self.model, _built).run() | {"device": np.array(self.device)}
 
 
-@lru_cache(maxsize=32)
-def _built(spec: CodecSpec) -> Codec:
+@lru_cache(maxsize=64)
+def _built(spec: CodecSpec, side: str) -> Codec:
+    """Each side has its own object, so that nothing which `encode` keeps can reach `decode`."""
     return spec.build()
 
 
@@ -77,9 +76,8 @@ class Cluster:
     def _ship(self, world: World) -> Any:
         import cloudpickle
 
-        for name, module in list(sys.modules.items()):
-            if name.startswith(USER_MODULE_PREFIX):
-                cloudpickle.register_pickle_by_value(module)
+        for module in user_modules():
+            cloudpickle.register_pickle_by_value(module)
         # A task and not scattered data, so that the scheduler can make it again when a worker dies.
         return self.client.submit(bytes, cloudpickle.dumps(world), pure=False)
 

@@ -26,7 +26,7 @@ USES_STRENGTH = {"water-filling", "rzf"}
 
 ClassOrName = Annotated[
     Any,
-    PlainSerializer(lambda it: it if isinstance(it, str) else it.__qualname__, when_used="json"),
+    PlainSerializer(lambda it: getattr(it, "__qualname__", it), when_used="json"),
 ]
 
 
@@ -183,7 +183,7 @@ class Scenario(Settings):
     stop: Stop = Field(default_factory=Stop)
     schemes: dict[str, Scheme] = Field(default_factory=dict)
     """The schemes, by the names shown in results. `perfect` and `no-csi` are always added."""
-    sweep: dict[str, Any] = Field(default_factory=dict)
+    sweep: dict[str, str | list[ClassOrName]] = Field(default_factory=dict)
     """Dotted keys and their values, as lists or "start:stop:step". Every combination is one point."""
 
     @model_validator(mode="after")

@@ -15,7 +15,7 @@ import scenarios
 from feedback.settings import InputError, suggestion
 from linksim.scenario.errors import located
 from linksim.scenario.schema import NO_CSI, PERFECT, Scenario
-from linksim.scenario.tables import MAX_DEPTH, Table, anchored, key_paths, leaves, merged, with_value
+from linksim.scenario.tables import MAX_DEPTH, Table, anchored, check_not_swept, leaves, merged, with_value
 from linksim.scenario.values import MAX_POINTS, plain, sweep_values
 
 ScenarioLike: TypeAlias = str | Path | Scenario | Mapping[str, Any]
@@ -48,8 +48,7 @@ class Study:
     def resolved(self) -> Table:
         """Every key, defaults included, as JSON values."""
         table = self.scenario.model_dump(mode="json", exclude_none=True)
-        # One model's or codec's defaults must not be handed on to the others in its sweep.
-        written = self.scenario.model_dump(mode="json", exclude_unset=True, exclude_none=True)
+        written = _written(self.scenario, "json")
         if any(key.endswith(".codec") for key in self.scenario.sweep):
             table["schemes"] = written["schemes"]
         if "channel.model" in self.scenario.sweep:
@@ -77,11 +76,7 @@ def load_study(
             axes.pop(key, None)
         if "sweep" in table:
             raise InputError("--set cannot change the sweep; use linksim sweep SCENARIO KEY=VALUES")
-        for pinned, swept in itertools.product(settings or {}, axes):
-            if any(path in key_paths(table, swept) for path in key_paths(table, pinned)):
-                raise InputError(
-                    f"{pinned} is set, but the sweep of {swept} would change it; set that instead"
-                )
+        check_not_swept(table, settings or {}, axes)
         if (count := math.prod(map(len, axes.values()))) > MAX_POINTS:
             raise InputError(f"the sweep has {count:,} points and the limit is {MAX_POINTS:,}; split it up")
         grid = [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
@@ -96,6 +91,17 @@ def load_study(
             if name not in (known := [*base.schemes, PERFECT, NO_CSI]):
                 raise InputError(f"no scheme {name}; {suggestion(name, known)}")
     return Study(source, base, points, None if only is None else list(only))
+
+
+def _written(scenario: Scenario, mode: str) -> Table:
+    """The keys that were given, so that one model's defaults are never handed on to another."""
+    table = scenario.model_dump(mode=mode, exclude_unset=True, exclude_none=True)
+    whole = scenario.model_dump(mode=mode)
+    table["channel"]["model"] = whole["channel"]["model"]
+    for name, scheme in whole["schemes"].items():
+        if "codec" in scheme:
+            table["schemes"][name]["codec"] = scheme["codec"]
+    return table
 
 
 def _at(table: Table, swept: dict[str, Any]) -> Scenario:
@@ -119,7 +125,7 @@ def _tables(scenario: ScenarioLike, folder: Path = Path(), depth: int = 0) -> Ta
     """The raw tables, with `extends` applied, paths absolute, and a flat `sweep`."""
     source = "scenario"
     if isinstance(scenario, Scenario):
-        table = scenario.model_dump(exclude_none=True)
+        table = _written(scenario, "python")
     elif isinstance(scenario, Mapping):
         table = dict(scenario)
     else:
@@ -135,7 +141,9 @@ def _tables(scenario: ScenarioLike, folder: Path = Path(), depth: int = 0) -> Ta
         base = {"sweep": {}} if parent is None else _tables(parent, folder, depth + 1)
         inherited = {key: values for key, values in base["sweep"].items() if key not in own_keys}
         axes = inherited if sweep is None else anchored(_axes(sweep), folder)
-        return merged(base, anchored(table, folder)) | {"sweep": axes}
+        table = merged(base, anchored(table, folder)) | {"sweep": axes}
+        check_not_swept(table, own_keys, inherited if sweep is None else ())
+        return table
 
 
 def _find(name: str | Path, folder: Path) -> Path:

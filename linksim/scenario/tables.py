@@ -1,6 +1,7 @@
 """Changes to a scenario's raw tables: what `extends`, `--set` and a sweep's points have in common."""
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -55,14 +56,21 @@ def merged(base: Table, changes: Table, path: tuple[str, ...] = ()) -> Table:
             value = merged(result[key], value, (*path, key))
         result[key] = value
         if path == ("schemes",) and value is False:
+            if key not in base:
+                raise InputError(f"schemes.{key} = false: no such scheme to drop; {suggestion(key, base)}")
             del result[key]
     return result
 
 
 def _keys_of(catalogue: Catalogue, name: Any) -> set[str]:
-    built_in = isinstance(name, str) and name.lower() in catalogue.built_in
-    owner: Any = catalogue.load(name.lower()) if built_in else catalogue.base
-    return set(owner.Settings.model_fields)
+    """A user's class is not run here. It is taken to have the usual keys, and refuses them later if not."""
+    if _is_built_in(catalogue, name):
+        return set(catalogue.load(name.lower()).Settings.model_fields)
+    return {"users", "speed_kmh"} if catalogue is CHANNEL_CATALOGUE else set(AnalogSettings.model_fields)
+
+
+def _is_built_in(catalogue: Catalogue, name: Any) -> bool:
+    return isinstance(name, str) and name.lower() in catalogue.built_in
 
 
 def with_value(table: Table, key: str, value: Any) -> Table:
@@ -84,14 +92,7 @@ def key_paths(table: Table, key: str) -> list[list[str]]:
     if parts[0] != "schemes" or len(parts) < 3 or not isinstance(schemes, dict):
         return [parts]
     if parts[1] == "*":
-        having = [
-            name
-            for name, scheme in schemes.items()
-            if isinstance(scheme, dict)
-            and parts[2] in {*scheme, *_keys_of(CODEC_CATALOGUE, scheme.get("codec"))}
-            and "per_user" not in scheme
-            and not ("bits" in scheme and parts[2] in AnalogSettings.model_fields)
-        ]
+        having = [name for name, scheme in schemes.items() if _takes(scheme, parts[2])]
         if not having:
             raise InputError(f"{key}: no scheme has the key {parts[2]}; linksim show lists their keys")
         return [["schemes", name, *parts[2:]] for name in having]
@@ -102,3 +103,23 @@ def key_paths(table: Table, key: str) -> list[list[str]]:
     if parts[-1] != "codec":
         raise InputError(f"{key}: no scheme {parts[1]}; {suggestion(parts[1], schemes)}")
     return [["schemes", ".".join(parts[1:-1]), "codec"]]
+
+
+def _takes(scheme: Any, key: str) -> bool:
+    """Whether `schemes.*.KEY` reaches a scheme. A budget in bits leaves no ratio to set."""
+    if not isinstance(scheme, dict) or "per_user" in scheme:
+        return False
+    codec = scheme.get("codec")
+    if not _is_built_in(CODEC_CATALOGUE, codec):
+        return not isinstance(codec, type) or key in CODEC_CATALOGUE.load(codec).Settings.model_fields
+    return key in _keys_of(CODEC_CATALOGUE, codec) and not (
+        "bits" in scheme and key in ("ratio", "quantizer_bits")
+    )
+
+
+def check_not_swept(table: Table, keys: Iterable[str], swept_keys: Iterable[str]) -> None:
+    """Refuses a value that a sweep of `schemes.*.KEY` would silently replace, or the other way round."""
+    for key, swept in itertools.product(keys, swept_keys):
+        same_name = key.rpartition(".")[2] == swept.rpartition(".")[2]
+        if same_name and any(path in key_paths(table, swept) for path in key_paths(table, key)):
+            raise InputError(f"{key} is set, but the sweep of {swept} changes it; set that instead")

@@ -9,7 +9,11 @@ import pandas as pd
 import pytest
 
 import linksim
-from tests.linksim.helpers import row
+from feedback import Estimate
+from linksim.engine.folder import Folder
+from linksim.own_code import code_digest
+from linksim.plugins import CODEC_CATALOGUE
+from tests.linksim.helpers import Verbatim, row, small
 
 OWN = """
 from pathlib import Path
@@ -145,3 +149,63 @@ def test_a_cluster_without_the_weights_cache_survives_a_killed_worker(file, tmp_
         killer.join()
     assert killed
     pd.testing.assert_frame_equal(table, expected)
+
+
+def test_nothing_that_encode_keeps_reaches_decode():
+    class Cheat(Verbatim):
+        def encode(self, h):
+            self.h = h
+            return super().encode(h)
+
+        def decode(self, received):
+            return Estimate(channel=self.h)
+
+    with pytest.raises(AttributeError, match="'h'"):
+        linksim.run(small(schemes={"cheat": {"codec": Cheat}}))
+
+
+def test_a_decoder_that_overwrites_its_input_harms_no_other_point():
+    class InPlace(Verbatim):
+        def decode(self, received):
+            estimate = Estimate(channel=super().decode(received).channel.copy())
+            received.values[:] = 1
+            return estimate
+
+    sweep = {"schemes.verbatim.codec": [Verbatim, InPlace], "uplink.model": ["ideal", "awgn"]}
+    table = linksim.run(small(), sweep=sweep)
+    nmse_db = list(table[table.scheme == "verbatim"].nmse_db)
+    assert nmse_db[:2] == nmse_db[2:]
+
+
+def test_a_sweep_of_every_scheme_reaches_an_own_codec(file):
+    table = linksim.run(file, sweep={"schemes.*.quantizer_bits": [2, 4]})
+    assert list(table[table.scheme == "own"].payload_bits) == [8, 16]
+
+
+def test_the_digest_follows_the_running_code_into_a_subpackage_and_is_otherwise_stable(file, monkeypatch):
+    monkeypatch.setattr("sys.dont_write_bytecode", True)
+    (file.parent / "ownlib").mkdir()
+    source = "from ownlib.gain import gain\n" + OWN.replace("channel=h)", "channel=gain() * h)")
+    file.with_name("own.py").write_text(source)
+    digests = []
+    for gain in (1, 1, 2):
+        (file.parent / "ownlib/gain.py").write_text(f"GAIN = {gain}\ndef gain():\n    return GAIN\n")
+        digests.append(code_digest(CODEC_CATALOGUE.load(f"{file.parent}/own.py:FirstPorts")))
+    assert digests[0] == digests[1] != digests[2]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("return self.h", "return 1e-4 * self.h", "divide out the path loss"),
+        ("return self.h", "return self.h[:, 0]", "gave the shape"),
+        ('streams.get("channel", block)', "np.random.default_rng()", "two draws for one seed"),
+        ("Estimate(channel=h)", "h", "return an Estimate"),
+        (".copy().view(np.float32)", "", "values are real"),
+    ],
+)
+def test_a_broken_class_gets_a_message_and_leaves_its_folder_free(file, old, new, message):
+    file.with_name("own.py").write_text(OWN.replace(old, new))
+    with pytest.raises(linksim.InputError, match=message):
+        linksim.run(file, out=file.parent / "out")
+    Folder(file.parent / "out").check({"scenario": "any other"})

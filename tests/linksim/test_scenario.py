@@ -175,3 +175,17 @@ def test_any_value_is_accepted_or_refused_with_a_message(key, value):
         assert key.split(".")[0] in str(error)
     else:
         assert "is valid" in notes[0]
+
+
+def test_a_typed_scenario_hands_no_defaults_to_another_model():
+    assert linksim.load(linksim.load("mmwave"), set={"channel.model": "cdl"}).channel.carrier_ghz == 3.5
+
+
+def test_a_value_that_a_sweep_would_replace_is_refused(file):
+    parent = file(PLAIN + '[sweep]\n"schemes.*.ratio" = [0.1, 0.2]', "parent.toml")
+    with pytest.raises(linksim.InputError, match="set that instead"):
+        linksim.load(parent, set={"schemes.a.ratio": 0.5})
+    with pytest.raises(linksim.InputError, match="set that instead"):
+        linksim.load(file('extends = "parent.toml"\nschemes.a.ratio = 0.5'))
+    with pytest.raises(linksim.InputError, match="no such scheme to drop"):
+        linksim.load(file('extends = "parent.toml"\nschemes.b = false'))
