@@ -62,5 +62,9 @@ def _of_gram(gram: Array, layers: int) -> tuple[Array, Array]:
 
         found: tuple[Array, Array] = strongest_by_squaring(gram, layers)
         return found
-    values, vectors = np.linalg.eigh(gram)
-    return vectors.swapaxes(1, 2)[:, : -layers - 1 : -1], np.maximum(values[:, : -layers - 1 : -1], 0)
+    from scipy.linalg import eigh
+
+    wanted = [gram.shape[-1] - layers, gram.shape[-1] - 1]
+    pairs = [eigh(matrix, subset_by_index=wanted, check_finite=False) for matrix in gram]
+    values, vectors = (np.stack(column)[..., ::-1] for column in zip(*pairs, strict=True))
+    return vectors.swapaxes(1, 2), np.maximum(values, 0)

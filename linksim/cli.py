@@ -11,6 +11,8 @@ import typer
 if TYPE_CHECKING:
     import pandas as pd
 
+PRINTED_ROWS = 300
+
 app = typer.Typer(
     help="Simulate a MIMO-OFDM link whose CSI feedback is noisy, late and sometimes lost.",
     no_args_is_help=True,
@@ -82,7 +84,9 @@ def sweep(
 
     folder = run_study(study, out, workers, scheduler, device.value)
     results = analysis.load(folder)
-    _print_frame(analysis.summary(results.table, results.run["swept"]))
+    _print_frame(analysis.summary(results.table.head(PRINTED_ROWS), results.run["swept"]))
+    if len(results.table) > PRINTED_ROWS:
+        typer.echo(f"and {len(results.table) - PRINTED_ROWS:,} more rows in {folder / 'results.csv'}")
     typer.echo(f"\n{analysis.finding(results)}")
     typer.echo(f"Report: {analysis.write_report(folder)}")
 

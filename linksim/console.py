@@ -28,6 +28,6 @@ def progress_bar(label: str) -> Iterator[Callable[[float, str], None]]:
             progress.update(task, completed=fraction, note=note)
             if not animated and int(10 * fraction) > tenths and (progress.tasks[0].elapsed or 0) > 5:
                 tenths = int(10 * fraction)
-                stderr.print(f"{label}: {fraction:.0%} {note}")
+                stderr.print(f"{label}: {fraction:.0%} {note}".rstrip())
 
         yield update

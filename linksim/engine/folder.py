@@ -82,10 +82,10 @@ class Folder:
         except DAMAGE:
             return None
 
-    def read(self, batch: Batch, name: str) -> Array | None:
+    def read(self, batch: Batch, names: list[str]) -> dict[str, Array]:
+        """Those of the named arrays that the batch has."""
         with np.load(self._part(batch)) as part:
-            array: Array | None = part.get(name)
-            return array
+            return {name: part[name] for name in names if name in part}
 
     def _part(self, batch: Batch) -> Path:
         return self.parts / f"{batch.name}.npz"

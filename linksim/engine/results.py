@@ -36,15 +36,15 @@ COLUMNS = [
     *("nmse_bound_db", "payload_bits", "channel_uses", "drops", "stopped_by"),
 ]
 REFERENCE_FIELDS = ("perfect_rate", "no_csi_power")
+READ_TOGETHER = 2**20
+"""Users' records held in memory at once, unless one row has more."""
 
 
 def write_results(groups: Sequence[Group], stoppers: dict[int, Stopper], folder: Folder) -> None:
-    """Holds one row's drops in memory at a time."""
     rows: dict[int, dict[str, Any]] = {}
     with replacing(folder.path / "drops.npz") as partial, zipfile.ZipFile(partial, "w") as archive:
         for group in groups:
-            for cell in group.world.cells:
-                values = _values(group, cell, stoppers[cell.row].drops, folder)
+            for cell, values in _values(group, stoppers, folder):
                 rows[cell.row] = _row(group.world, cell, values)
                 own = [name for name in values.dtype.names or () if name not in REFERENCE_FIELDS]
                 with archive.open(f"row{cell.row}.npy", "w", force_zip64=True) as member:
@@ -57,10 +57,20 @@ def write_results(groups: Sequence[Group], stoppers: dict[int, Stopper], folder:
     _write_trace(groups, folder)
 
 
-def _values(group: Group, cell: Cell, drops: int, folder: Folder) -> Array:
-    needed = (batch for batch in group.batches() if batch.first_block * group.block_drops < drops)
-    parts: list[Any] = [folder.read(batch, f"values{cell.row}") for batch in needed]
-    return np.concatenate(parts)[:drops]
+def _values(group: Group, stoppers: dict[int, Stopper], folder: Folder) -> Iterator[tuple[Cell, Array]]:
+    """Each cell's drops. Opening a batch costs more than reading a row, so several are read at a time."""
+    cells = group.world.cells
+    step = max(1, READ_TOGETHER // (group.world.drops * group.world.scenario.channel.users))
+    for some in (cells[first : first + step] for first in range(0, len(cells), step)):
+        most = max(stoppers[cell.row].drops for cell in some)
+        needed = (batch for batch in group.batches() if batch.first_block * group.block_drops < most)
+        parts = [folder.read(batch, [f"values{cell.row}" for cell in some]) for batch in needed]
+        for cell in some:
+            name = f"values{cell.row}"
+            yield (
+                cell,
+                np.concatenate([part[name] for part in parts if name in part])[: stoppers[cell.row].drops],
+            )
 
 
 def _row(world: World, cell: Cell, values: Array) -> dict[str, Any]:
@@ -103,7 +113,7 @@ def _extras(groups: Sequence[Group], folder: Folder, kind: str) -> Iterator[tupl
         (group, cell) for group in groups for cell in group.world.cells if cell.illustrated or cell.traced
     ]
     for group, cell in sorted(shown, key=lambda pair: pair[1].row):
-        if (array := folder.read(next(group.batches()), f"{kind}{cell.row}")) is not None:
+        for array in folder.read(next(group.batches()), [f"{kind}{cell.row}"]).values():
             yield group.world, cell, array
 
 
