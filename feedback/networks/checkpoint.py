@@ -1,14 +1,13 @@
 """A training's progress on disk. The file is an .npz, whose checksums reveal damage."""
 
-import zlib
 from dataclasses import dataclass
 from pathlib import Path
-from zipfile import BadZipFile
 
 import numpy as np
 
 from feedback.arrays import Array
 from feedback.storage import replacing
+from feedback.weights import DAMAGE
 
 
 @dataclass(frozen=True)
@@ -33,5 +32,5 @@ class Checkpoint:
                     return None
                 step, steps = stored["progress"].tolist()
                 return cls(step, steps, [stored[f"arr_{i}"] for i in range(len(stored.files) - 2)])
-        except (OSError, EOFError, ValueError, KeyError, RuntimeError, BadZipFile, zlib.error):
+        except DAMAGE:
             return None
