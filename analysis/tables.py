@@ -15,9 +15,9 @@ _ORDER = (
 )
 # What a narrow table shows, best first; "±" asks for the column's interval too.
 _WISHES = (
-    *("rate_bps_hz±", "nmse_db", "sgcs", "sum_rate_bps_hz", "nmse_domain_db", "rate_p5_bps_hz"),
+    *("rate_bps_hz±", "nmse_db", "sgcs", "sum_rate_bps_hz", "report_loss", "rate_p5_bps_hz"),
     *("throughput_bps_hz", "precoding_gain_db", "rate_fraction", "payload_bits", "channel_uses"),
-    *("report_loss", "csi_age_ms", "sgcs±", "nmse_db±", "bler", "drops", "nmse_bound_db"),
+    *("nmse_domain_db", "csi_age_ms", "sgcs±", "nmse_db±", "bler", "drops", "nmse_bound_db"),
 )
 _GUTTER = 2
 
