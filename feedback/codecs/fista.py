@@ -17,7 +17,7 @@ class Fista(CompressedSensing):
     Settings = FistaSettings
 
     def solve(self, misfit: Misfit, thresholds: Array) -> Array:
-        x = y = np.zeros((len(misfit.target), *self.domain.shape), np.complex64)
+        x = y = np.zeros((len(misfit.target), *self.view.shape), np.complex64)
         t = 1.0
         for threshold in thresholds:
             previous, x = x, misfit.descent(y)
@@ -29,5 +29,5 @@ class Fista(CompressedSensing):
 
     def complexity(self) -> Complexity:
         """W counts as a dense matrix, as in the paper's Table I; the FFT that applies it costs less."""
-        product = self.domain.reals * self.values
+        product = 2 * self.entries * self.values
         return Complexity(0, product, 2 * product * self.settings.iterations)

@@ -1,16 +1,19 @@
-"""What the codecs that project the angular-delay channel on fixed vectors share."""
+"""What the codecs that project a complex image on fixed vectors share."""
 
+import math
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from pydantic import Field
 
+from feedback import subbands
 from feedback.arrays import Array, unit_norm
 from feedback.codec import AnalogSettings, TrainedCodec
 from feedback.domain import AngularDelay
 from feedback.fitting import Training
 from feedback.link import Link
-from feedback.messages import ReportFormat
+from feedback.messages import Estimate, ReportFormat
 
 
 class LinearSettings(AnalogSettings):
@@ -18,27 +21,71 @@ class LinearSettings(AnalogSettings):
     """Delay taps kept; by default the data's own number, or up to 32."""
 
 
+class ChannelView:
+    """H/‖H‖ as its angular-delay image."""
+
+    macc = 0  # the papers leave the DFTs out
+
+    def __init__(self, link: Link, taps: int | None) -> None:
+        self.domain = AngularDelay(link.grid, taps)
+        self.shape = self.domain.shape
+        self.layout = {"panel": [link.grid.panel.columns, link.grid.panel.rows]}
+
+    def image(self, h: Array) -> Array:
+        """[batch, *shape], complex64, of norm 1 less what the dropped taps held."""
+        return self.domain.forward(unit_norm(h))
+
+    def estimate(self, images: Array) -> Estimate:
+        return Estimate(channel=self.domain.inverse(images))
+
+
+class EigenvectorView:
+    """The subbands' eigenvectors, in phase with their wideband direction, as an image [tx, layer · tap]."""
+
+    domain = None
+
+    def __init__(self, link: Link, taps: int | None) -> None:
+        self._link, taps = link, min(taps or subbands.delay_span(link), link.subbands)
+        turns = np.outer(np.arange(link.subbands), np.arange(taps) - taps // 2) / link.subbands
+        self._delay = (np.exp(2j * np.pi * turns) / math.sqrt(link.subbands)).astype(np.complex64)
+        self.shape = (link.grid.tx, link.layers * taps)
+        self.layout = {"layers": link.layers, "tones": link.subband_tones}
+        self.macc = subbands.eigenvector_macc(link)
+
+    def image(self, h: Array) -> Array:
+        vectors = subbands.by_layer(h, self._link)
+        vectors = unit_norm(subbands.aligned(vectors, subbands.wideband(vectors)))
+        image: Array = vectors.transpose(0, 3, 1, 2).reshape(-1, self._link.subbands) @ self._delay
+        return image.reshape(len(h), *self.shape)
+
+    def estimate(self, images: Array) -> Estimate:
+        vectors = images.reshape(-1, self._delay.shape[1]) @ self._delay.conj().T
+        by_port = vectors.reshape(len(images), self._link.grid.tx, self._link.layers, -1)
+        return subbands.as_estimate(by_port.transpose(0, 2, 3, 1))
+
+
 class LinearCodec(TrainedCodec):
-    """Sends `values` real projections of the `entries` complex entries of the unit-norm channel's image."""
+    """Sends `values` real projections of the `entries` complex entries of a view's image."""
 
-    domain: AngularDelay
-
-    def __init__(self, settings: LinearSettings, link: Link) -> None:
+    def __init__(
+        self, settings: LinearSettings, link: Link, view: type[ChannelView | EigenvectorView] = ChannelView
+    ) -> None:
         super().__init__(settings, link)
-        self.domain = AngularDelay(link.grid, settings.taps)
-        self.entries = self.domain.reals // 2
-        self.values = settings.values_of(self.domain.reals)
+        self.view = view(link, settings.taps)
+        self.domain = self.view.domain
+        self.entries = math.prod(self.view.shape)
+        # The ratio is of the channel in every view, so that equal ratios cost equal uplink uses.
+        self.values = min(settings.values_of(AngularDelay(link.grid, settings.taps).reals), 2 * self.entries)
 
     @property
     def format(self) -> ReportFormat:
         return ReportFormat(values=self.values)
 
-    def image(self, h: Array) -> Array:
-        """H/‖H‖ in the domain: [batch, *domain.shape], complex64."""
-        return self.domain.forward(unit_norm(h))
+    def trained_for(self) -> dict[str, Any]:
+        return {**super().trained_for(), **self.view.layout}
 
     def training_images(self, training: Training, count: int) -> Iterator[Array]:
         """`count` images in batches, so that the far larger channels are never all in memory."""
         batch = int(np.clip(2**22 // self.link.grid.entries, 1, 1024))
         for start in range(0, count, batch):
-            yield self.image(training.channels(start, min(batch, count - start)))
+            yield self.view.image(training.channels(start, min(batch, count - start)))

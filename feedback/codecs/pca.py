@@ -1,16 +1,17 @@
 """PCA: the strongest principal components, with power shared for the analog uplink and LMMSE decoding."""
 
-from typing import ClassVar
+from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
 
 from feedback.arrays import Array, energy, unit_norm
 from feedback.codec import Complexity
-from feedback.codecs.linear import LinearCodec, LinearSettings
+from feedback.codecs.linear import ChannelView, EigenvectorView, LinearCodec, LinearSettings
 from feedback.fitting import Fitted, Training
 from feedback.link import Link
 from feedback.messages import Estimate, Received, Report
+from feedback.settings import AnyCase
 from feedback.shapes import check_shapes
 
 JOINT_ENTRIES = 1536  # the largest covariance matrix that is estimated and factored in seconds
@@ -18,9 +19,11 @@ TRAINING_ENTRIES = 2**25  # 256 MiB of images
 
 
 class PcaSettings(LinearSettings):
-    """The strongest principal components of the angular-delay channel, decoded by LMMSE."""
+    """The strongest principal components of the channel or its eigenvectors, decoded by LMMSE."""
 
     codec: str = "pca"
+    input: Annotated[Literal["channel", "eigenvectors"], AnyCase] = "channel"
+    """What is sent. The subbands' `eigenvectors` give no NMSE, but often better precoders."""
     design_snr_db: float | None = Field(None, ge=-30, le=100)
     """The SNR per value for which power is shared among the components; by default, a high one."""
 
@@ -54,20 +57,22 @@ class Pca(LinearCodec):
     That is exact PCA for images of up to that size, and keeps larger ones within seconds.
 
     The share of the channel that the components hold varies widely, and the uplink's scaling would hide it.
-    The report's last value is therefore a constant reference, unless the report holds the whole image.
+    The report's last value is therefore a constant reference, wherever that share matters and is below 1.
     """
 
     Settings = PcaSettings
     settings: PcaSettings
 
     def __init__(self, settings: PcaSettings, link: Link) -> None:
-        super().__init__(settings, link)
-        self.projections = self.values - 1 if 1 < self.values < self.domain.reals else self.values
+        whole_channel = settings.input == "channel"
+        super().__init__(settings, link, ChannelView if whole_channel else EigenvectorView)
+        has_reference = whole_channel and 1 < self.values < 2 * self.entries
+        self.projections = self.values - has_reference
         self.components = -(-self.projections // 2)  # the last may send only its real part
 
     def encode(self, h: Array) -> Report:
         values = np.ones((len(h), self.values), np.float32)
-        values[:, : self.projections] = self._gain * self._project(self.image(h))
+        values[:, : self.projections] = self._gain * self._project(self.view.image(h))
         return Report(values=values)
 
     def decode(self, received: Received) -> Estimate:
@@ -77,7 +82,7 @@ class Pca(LinearCodec):
         estimate = values * reliability / np.where(self._gain > 0, self._gain, 1)
         if received.scaled:
             estimate = unit_norm(estimate) * self._norm(estimate, reliability, received)[:, None]
-        return Estimate(self.domain.inverse(self._expand(estimate)))
+        return self.view.estimate(self._expand(estimate))
 
     def fit(self, training: Training) -> Fitted:
         samples = int(np.clip(min(64 * self.entries, TRAINING_ENTRIES // self.entries), 1024, 16384))
@@ -88,7 +93,7 @@ class Pca(LinearCodec):
         self._right = principal_axes(few.reshape(-1, few.shape[2]))[1]
         self._choose_components(self._separable(images))
         # Eigenvalues overstate the strong components and understate the weak; unseen samples do not.
-        unseen = self.image(training.validation(int(np.clip(2**24 // self.link.grid.entries, 64, 1024))))
+        unseen = self.view.image(training.validation(int(np.clip(2**24 // self.link.grid.entries, 64, 1024))))
         projections = self._project(unseen)
         squares = np.mean(np.abs(self._coefficients(unseen)) ** 2, axis=0)
         arrays = {
@@ -100,14 +105,14 @@ class Pca(LinearCodec):
             "spread": np.var(np.log(energy(projections) + 1e-12) / 2, keepdims=True),
         }
         error = energy(unseen - self._expand(projections)).sum() / energy(unseen).sum()
-        scores = {"nmse_domain_db without noise": 10 * float(np.log10(max(error, 1e-20)))}
+        scores = {"image NMSE in dB without noise": 10 * float(np.log10(max(error, 1e-20)))}
         return Fitted(arrays, {"method": "PCA", "samples": samples}, scores)
 
     def training_minutes(self) -> float:
         return 0.01 + 0.12 * min(1, self.entries / 1024) ** 2
 
     def load(self, arrays: dict[str, Array]) -> None:
-        rows, columns = self.domain.shape
+        rows, columns = self.view.shape
         shapes = {"left": (rows, rows), "right": (columns, columns), "order": (self.entries,)}
         check_shapes(arrays, {**shapes, "variance": (self.projections,), "spread": (1,)})
         mixed = min(arrays["basis"].shape[1] if "basis" in arrays else 0, self.components)
@@ -123,7 +128,7 @@ class Pca(LinearCodec):
     def complexity(self) -> Complexity:
         """Counted as one complex matrix at each end, into which the steps can be folded."""
         macc = 4 * self.entries * self.components
-        return Complexity(2 * self.entries * self.components, macc, macc)
+        return Complexity(2 * self.entries * self.components, macc + self.view.macc, macc)
 
     def _norm(self, estimate: Array, reliability: Array, received: Received) -> Array:
         """The norm that the uplink hid: the usual one, moved towards what the reference value implies."""
@@ -174,6 +179,6 @@ class Pca(LinearCodec):
         coefficients[:, joint] = components[:, :mixed] @ self._basis.conj().T
         coefficients[:, single] = components[:, mixed:]
         images: Array = (
-            self._left.conj().T @ coefficients.reshape(-1, *self.domain.shape) @ self._right.conj().T
+            self._left.conj().T @ coefficients.reshape(-1, *self.view.shape) @ self._right.conj().T
         )
         return images

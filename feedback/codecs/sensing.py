@@ -80,7 +80,7 @@ class CompressedSensing(LinearCodec):
         """The images that minimise misfit + threshold · penalty. thresholds: [iteration, batch, 1, 1]."""
 
     def encode(self, h: Array) -> Report:
-        return Report(values=self._measure(self.image(h)))
+        return Report(values=self._measure(self.view.image(h)))
 
     def decode(self, received: Received) -> Estimate:
         values = received.values
@@ -93,14 +93,14 @@ class CompressedSensing(LinearCodec):
         threshold = np.exp(np.interp(snr_db, TUNED_SNR_DB, np.log(self._threshold)))
         mix = np.stack([np.interp(snr_db, TUNED_SNR_DB, column) for column in self._mix.T], axis=1)
         images = mix[:, None].astype(np.complex64) @ map_rows(self._recover, values, trust, threshold)
-        return Estimate(self.domain.inverse(images.reshape(-1, *self.domain.shape)))
+        return self.view.estimate(images.reshape(-1, *self.view.shape))
 
     def fit(self, training: Training) -> Fitted:
         rng = np.random.default_rng(0)
         self._phases = np.exp(2j * np.pi * rng.random(self.entries)).astype(np.complex64)
         real_and_imaginary = 2 * rng.permutation(self.entries)[:, None] + np.arange(2)
         self._rows = np.sort(real_and_imaginary.ravel()[: self.values]).astype(np.int32)
-        images = self.image(training.validation(int(np.clip(2**16 // self.entries, 32, 256))))
+        images = self.view.image(training.validation(int(np.clip(2**16 // self.entries, 32, 256))))
         tuned, scores, threshold = [], {}, LOWEST_THRESHOLD
         for done, snr_db in enumerate(TUNED_SNR_DB[::-1]):  # more noise never calls for a lower threshold
             training.progress(done / len(TUNED_SNR_DB), f"tuning the threshold at {snr_db:g} dB")

@@ -32,7 +32,7 @@ class Tval3(CompressedSensing):
     Settings = Tval3Settings
 
     def solve(self, misfit: Misfit, thresholds: Array) -> Array:
-        x = np.zeros((len(misfit.target), *self.domain.shape), np.complex64)
+        x = np.zeros((len(misfit.target), *self.view.shape), np.complex64)
         slope = differences(x)
         multiplier = np.zeros_like(slope)
         for threshold in thresholds / PENALTY:
@@ -52,5 +52,5 @@ class Tval3(CompressedSensing):
 
     def complexity(self) -> Complexity:
         """W counts as a dense matrix, as it does for FISTA."""
-        product = self.domain.reals * self.values
+        product = 2 * self.entries * self.values
         return Complexity(0, product, 3 * product * self.settings.iterations)

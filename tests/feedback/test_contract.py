@@ -41,6 +41,7 @@ CASES = {
     "hybrid": [(link, {"samples": 1024}) for link in LINKS],
     "ista-net+": [("wideband", {"stages": 2, "features": 3, **BRIEFLY})],
     "paths": [(link, keys) for link in LINKS for keys in ({"ratio": "1/4"}, {"bits": 101})],
+    "pca": [(link, {"input": given}) for link in LINKS for given in ("channel", "eigenvectors")],
     "tslr": [("narrowband", {"stages": 2, **BRIEFLY})],
     "tslr-svd": [("narrowband", {"stages": 2, **BRIEFLY})],
     "type1": [("wideband", {})],

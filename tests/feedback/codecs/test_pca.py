@@ -10,7 +10,7 @@ from feedback.link import Grid, Link, Panel
 from feedback.settings import InputError
 from linksim.channels.mmwave import MmWave, MmWaveSettings
 from linksim.streams import complex_normal
-from tests.feedback.trials import Drawn, nmse_db, trained, training_on, unseen
+from tests.feedback.trials import Drawn, nmse_db, ready, trained, training_on, unseen
 
 GRID = Grid(5, 3, Panel(7))
 POWER = 0.93 ** np.arange(105) / np.sum(0.93 ** np.arange(105))
@@ -71,6 +71,16 @@ def test_a_large_image_with_separable_statistics_loses_little(monkeypatch):
     exact_db = nmse_db(trained(Pca, model, ratio="1/2"), h)
     monkeypatch.setattr(pca, "JOINT_ENTRIES", 20)
     assert nmse_db(trained(Pca, model, ratio="1/2"), h) == pytest.approx(exact_db, abs=0.2)
+
+
+@pytest.mark.parametrize("layers", [1, 2])
+def test_all_components_of_the_eigenvectors_give_them_back(layers):
+    link = Link(GRID, layers=layers, subband_tones=2)
+    codec, h = ready(Pca(Pca.Settings(input="eigenvectors", ratio=1.0), link), CORRELATED), unseen(CORRELATED)
+    assert codec.format.values == 2 * 3 * 7 * layers
+    found = codec.decode(codec.encode(h).intact()).eigenvectors[:, 1]
+    expected = np.linalg.svd(h[:, 2:4].reshape(-1, 6, 7))[2][:, :layers].conj().swapaxes(1, 2)
+    assert np.mean(abs(np.vecdot(found, expected, axis=1))) > 0.999
 
 
 def test_weights_for_another_ratio_are_refused():
