@@ -143,13 +143,18 @@ class NetworkCodec(TrainedCodec):
         network.assign(self.arrays)
         return network
 
+    def suits_litert(self) -> bool:
+        """Whether to compile for LiteRT where that is possible."""
+        return True
+
     def run(self, name: str, graph: Callable[[], Callable[..., Any]], *inputs: Array) -> Array:
         """Runs the Keras function `graph()` on arrays of [batch, ...], compiled once under `name`."""
         if name not in self._compiled:
             settings = json.dumps([name, self.trained_for()], sort_keys=True, default=str)
             classes = [cls for cls in type(self).__mro__ if issubclass(cls, NetworkCodec)]
             key = compiled.key_of(settings, self.arrays, map(inspect.getmodule, classes))
-            self._compiled[name] = compiled.compile_graph(graph, [x.shape[1:] for x in inputs], key)
+            shapes = [x.shape[1:] for x in inputs]
+            self._compiled[name] = compiled.compile_graph(graph, shapes, key, self.suits_litert())
         return self._compiled[name](*inputs)
 
     def encode_input(self, inputs: Array) -> Array:

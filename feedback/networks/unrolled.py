@@ -13,6 +13,8 @@ from feedback.networks.codec import NetworkCodec, NetworkSettings
 from feedback.settings import InputError
 from feedback.shapes import check_shapes
 
+LITERT_BYTES = 2**29
+
 
 class UnrolledSettings(NetworkSettings):
     """The keys of a codec built of FISTA-Nets."""
@@ -66,6 +68,10 @@ class UnrolledCodec(NetworkCodec):
         layouts = {f"{prefix}layout": (reals,) for prefix, (reals, _) in self.nets().items()}
         matrix = {"matrix": (math.prod(self.input_shape), self.values)}
         check_shapes(arrays, {**self._trainable_shapes(), **layouts, **matrix})
+
+    def suits_litert(self) -> bool:
+        """LiteRT keeps two float32 copies of the encoder for every stage."""
+        return 8 * self.stages * self.arrays["matrix"].size <= LITERT_BYTES
 
     def encode_input(self, inputs: Array) -> Array:
         values: Array = inputs.reshape(len(inputs), -1) @ self.arrays["matrix"]

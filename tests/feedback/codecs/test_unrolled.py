@@ -8,6 +8,7 @@ from feedback.codecs.fista_net import FistaNet
 from feedback.codecs.tslr import Tslr
 from feedback.codecs.tslr_svd import TslrSvd, sparse_factors
 from feedback.link import Grid, Link, Panel
+from feedback.networks import unrolled
 from feedback.networks.backend import ops
 from feedback.networks.column_space import low_rank_start
 from feedback.networks.measuring import first_matrix
@@ -30,8 +31,9 @@ def assert_close(found, expected):
     np.testing.assert_allclose(found, expected, atol=1e-4 * abs(expected).max())
 
 
-@pytest.mark.parametrize("grid", [ODD, EVEN])
-def test_compiled_fista_net_equals_plain_keras_layers(grid):
+@pytest.mark.parametrize(("grid", "litert_bytes"), [(EVEN, unrolled.LITERT_BYTES), (ODD, 0)])
+def test_compiled_fista_net_equals_plain_keras_layers(grid, litert_bytes, monkeypatch):
+    monkeypatch.setattr(unrolled, "LITERT_BYTES", litert_bytes)
     codec = with_random_weights(FistaNet, grid, stages=3)
     values, noise_var = noisy_codewords(codec)
     plain = PlainFistaNet(codec.arrays, codec.image_shape).decode(values, noise_var)
