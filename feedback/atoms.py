@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from feedback.arrays import Array
+from feedback.bits import ceil_log2
 from feedback.link import Link
 from feedback.phasors import phasor
 from feedback.subbands import delay_span
@@ -21,7 +22,7 @@ def _resolutions(link: Link) -> Array:
 def atom_bits(link: Link) -> int:
     """The bits of an atom that samples every axis twice as finely as it resolves, which serves best."""
     sizes = _resolutions(link)
-    return round(float(np.log2(2 * sizes[sizes > 1]).sum())) + (link.layers - 1).bit_length()
+    return round(float(np.log2(2 * sizes[sizes > 1]).sum())) + ceil_log2(link.layers)
 
 
 class Atoms:
@@ -33,7 +34,7 @@ class Atoms:
 
     def __init__(self, link: Link, bits: int, number: int) -> None:
         self.link = link
-        layer_bits, sizes = (link.layers - 1).bit_length(), _resolutions(link)
+        layer_bits, sizes = ceil_log2(link.layers), _resolutions(link)
         shares = np.zeros(len(sizes), np.int64)
         for _ in range(bits - layer_bits):
             shares[np.where(sizes > 1, 2.0**shares / sizes, np.inf).argmin()] += 1

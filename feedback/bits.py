@@ -11,6 +11,11 @@ Width: TypeAlias = int | Sequence[int] | Array
 """0 to 63 bits. One number describes a field [batch]; k numbers, such as `[4] * k`, a field [batch, k]."""
 
 
+def ceil_log2(choices: int) -> int:
+    """⌈log2 choices⌉, the bits of a field that tells that many choices apart."""
+    return (choices - 1).bit_length()
+
+
 def pack(fields: Sequence[Array], widths: Sequence[Width]) -> Array:
     """The fields in order, as [batch, bit], uint8. One width may stand for all columns of a [batch, k]."""
     parts = []

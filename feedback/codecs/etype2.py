@@ -44,10 +44,10 @@ class EType2(Codebook):
     settings: EType2Settings
 
     def __init__(self, settings: EType2Settings, link: Link) -> None:
-        super().__init__(settings, link)
-        ports, (beams, p, beta) = self.panel.ports, COMBINATIONS[settings.combination]
+        ports, (beams, p, beta) = link.grid.tx, COMBINATIONS[settings.combination]
         if ports == 2:
             raise InputError("etype2 needs at least 4 ports, and the channel has 2; use type1")
+        super().__init__(settings, link)
         if ports == 4 and beams > 2:
             raise InputError(f"4 ports allow etype2's combinations 1 and 2, not {settings.combination}")
         if beams == 6 and (ports < 32 or settings.r > 1):

@@ -4,11 +4,11 @@ import numpy as np
 
 from feedback.arrays import Array
 from feedback.beams import dft_beams, oversampling
-from feedback.bits import Width, pack, unpack
+from feedback.bits import Width, ceil_log2, pack, unpack
 from feedback.codec import Complexity
 from feedback.link import Link, Panel
 from feedback.messages import Estimate, Received, ReportFormat
-from feedback.nr.codebook import Codebook, CodebookSettings, width
+from feedback.nr.codebook import Codebook, CodebookSettings
 
 CO_PHASES = np.array([1, 1j, -1, -1j], np.complex64)
 RANK_2_SNR = 100.0
@@ -43,8 +43,8 @@ class Type1(Codebook):
         phases = link.subbands if settings.subband_pmi else 1
         # i11, i12, i13 and i2: TS 38.212, Table 6.3.1.1.2-1
         self._widths: list[Width] = [
-            *map(width, (*self._beams.shape[:2], len(self._offsets))),
-            [width(len(self._co_phases))] * phases,
+            *map(ceil_log2, (*self._beams.shape[:2], len(self._offsets))),
+            [ceil_log2(len(self._co_phases))] * phases,
         ]
 
     @property

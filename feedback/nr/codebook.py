@@ -21,11 +21,6 @@ LAYOUTS = [
 ]
 
 
-def width(choices: int) -> int:
-    """⌈log2 choices⌉, the bits of a field that tells that many choices apart."""
-    return (choices - 1).bit_length()
-
-
 class CodebookSettings(CodecSettings):
     """The keys of a 5G codebook."""
 

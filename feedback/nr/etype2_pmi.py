@@ -8,9 +8,8 @@ import numpy as np
 
 from feedback.arrays import Array
 from feedback.beams import dft_beams, oversampling
-from feedback.bits import Width, pack, unpack
+from feedback.bits import Width, ceil_log2, pack, unpack
 from feedback.link import Panel
-from feedback.nr.codebook import width
 from feedback.nr.subsets import subset_index, subset_members
 
 REFERENCE_AMPLITUDES = (2 ** ((np.arange(16) - 15) / 4)).astype(np.float32)  # Table 5.2.2.2.5-2
@@ -99,12 +98,12 @@ class Configuration:
         """i11, i12, i18, i23, i15, i16, i17, i24 and i25: TS 38.212, Table 6.3.2.1.2-1A, at K = rank · K0."""
         layers, rows, (o1, o2) = self.layers, 2 * self.beams, oversampling(self.panel)
         return [
-            width(o1 * o2),
-            width(comb(self.panel.ports // 2, self.beams)),
-            [width(self.kept if layers == 1 else rows)] * layers,
+            ceil_log2(o1 * o2),
+            ceil_log2(comb(self.panel.ports // 2, self.beams)),
+            [ceil_log2(self.kept if layers == 1 else rows)] * layers,
             [4] * layers,
-            width(self.window_taps) if self.windowed else 0,
-            [width(comb(self.window_taps - 1, self.taps - 1))] * layers,
+            ceil_log2(self.window_taps) if self.windowed else 0,
+            [ceil_log2(comb(self.window_taps - 1, self.taps - 1))] * layers,
             [1] * (layers * rows * self.taps),
             [3] * (layers * (self.kept - 1)),
             [4] * (layers * (self.kept - 1)),
@@ -175,6 +174,5 @@ class Configuration:
         """Masks of the coefficients whose amplitude and phase are sent, and of the slots that they fill."""
         others = (bitmap & ~self._mark(strongest)).reshape(*strongest.shape, -1)
         count = others.cumsum(-1)
-        return (others & (count < self.kept)).reshape(bitmap.shape), np.arange(self.kept - 1) < count[
-            ..., -1:
-        ]
+        sent = others & (count < self.kept)
+        return sent.reshape(bitmap.shape), np.arange(self.kept - 1) < count[..., -1:]

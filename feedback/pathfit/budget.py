@@ -2,6 +2,7 @@
 
 import math
 
+from feedback.bits import ceil_log2
 from feedback.pathfit.axes import SEARCH_STEPS
 from feedback.pathfit.refine import next_round
 from feedback.pathfit.space import PathSpace
@@ -16,7 +17,7 @@ FINAL_STEPS = 4
 
 class Budget:
     def __init__(self, space: PathSpace, bits: int) -> None:
-        least = sum(HEADER) + 5 + math.ceil(math.log2(space.cells)) + 2 * space.path_reals
+        least = sum(HEADER) + 5 + ceil_log2(space.cells) + 2 * space.path_reals
         if bits < least:
             raise InputError(f"bits = {bits} cannot hold one path of this channel; use {least} or more")
         self.space = space

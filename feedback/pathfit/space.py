@@ -7,7 +7,6 @@ import numpy as np
 
 from feedback.arrays import Array
 from feedback.domain import AngularDelay
-from feedback.link import Grid, Panel
 from feedback.pathfit.axes import Aperture, DelayWindow
 
 EXTRA_CANDIDATES = 4
@@ -76,10 +75,8 @@ class PathSpace:
         self.window: DelayWindow | None = None
         self.zero_delay_cell = 0
         if domain.taps < grid.subcarriers:
-            one_port = AngularDelay(Grid(grid.subcarriers, 1, Panel(1), grid.delay_taps), domain.taps)
-            flat = one_port.forward(np.ones((1, grid.subcarriers, 1, 1), np.complex64))
-            self.zero_delay_cell = int(np.abs(flat).argmax())
-            self.window = DelayWindow(domain.taps, -self.zero_delay_cell, grid.subcarriers)
+            self.zero_delay_cell = -domain.first_tap
+            self.window = DelayWindow(domain.taps, domain.first_tap, grid.subcarriers)
         if grid.subcarriers > 1:
             self.axes.insert(0, self.window or Aperture(domain.taps))
         self.axes += [Aperture(1)] * (2 - len(self.axes))

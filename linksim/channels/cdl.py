@@ -1,15 +1,13 @@
 """TR 38.901's clustered delay lines (clause 7.7.1), from the tables that Sionna ships."""
 
-import json
-from functools import cache
-from importlib.resources import files
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field
 
 from feedback.settings import AnyCase
 from linksim.channels.tr38901 import RAYS_PER_CLUSTER, Rays, Tr38901, Tr38901Settings, direct, scattered
+from linksim.sionna_tables import delay_line
 from linksim.streams import Streams
 
 # Table 7.5-3: a ray's angle from its cluster's, over the cluster's spread.
@@ -32,20 +30,16 @@ class CdlSettings(Tr38901Settings):
     """The distance between tones; one tone may stand for a resource block."""
 
 
-@cache
-def _table(profile: str) -> dict[str, Any]:
-    # Only Sionna's top level is imported, since anything below it loads TensorFlow.
-    path = files("sionna").joinpath("phy", "channel", "tr38901", "models", f"CDL-{profile.upper()}.json")
-    table: dict[str, Any] = json.loads(path.read_text())
-    return table
-
-
 class Cdl(Tr38901):
     Settings = CdlSettings
     settings: CdlSettings
 
     def rays(self, streams: Streams, block: int) -> Rays:
-        s, rng, table = self.settings, streams.get("channel", block), _table(self.settings.profile)
+        s, rng, table = (
+            self.settings,
+            streams.get("channel", block),
+            delay_line(f"cdl-{self.settings.profile}"),
+        )
         power = 10 ** (np.array(table["powers"]) / 10)
         rows, taps = (self.block_drops, s.users), len(power)
         centre = np.radians([table[key] for key in ("aod", "zod", "aoa", "zoa")], dtype=np.float32)

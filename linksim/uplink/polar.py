@@ -5,10 +5,11 @@ from math import ceil, isqrt
 import numpy as np
 
 from feedback.arrays import Array
+from feedback.bits import ceil_log2
 from feedback.threads import map_rows
+from linksim.sionna_tables import polar_reliability
 from linksim.uplink.list_decoder import list_decode, plan
 from linksim.uplink.repetition import add_repeats, repeat
-from linksim.uplink.tables import polar_reliability
 
 _CRC_POLYNOMIALS = {6: 0b110_0001, 11: 0b1110_0010_0001}  # clause 5.1
 _SUB_BLOCK_ORDER = np.array(  # Table 5.4.1.1-1
@@ -67,23 +68,18 @@ class PolarCode:
 
 def _transform(u: Array) -> Array:
     """u·G_N in place, its own inverse. u: [channel, block], contiguous."""
-    for level in range(_log2(len(u))):
+    for level in range(ceil_log2(len(u))):
         halves = u.reshape(-1, 2, u.shape[1] << level)
         halves[:, 0] ^= halves[:, 1]
     return u
 
 
-def _log2(x: int) -> int:
-    """Rounded up."""
-    return (x - 1).bit_length()
-
-
 def _mother_length(k: int, coded_bits: int) -> int:
     """N of clause 5.3.1."""
-    n1 = _log2(coded_bits)
+    n1 = ceil_log2(coded_bits)
     if coded_bits <= 9 / 8 * 2 ** (n1 - 1) and k / coded_bits < 9 / 16:
         n1 -= 1
-    return 1 << max(5, min(n1, _log2(8 * k), 10))
+    return 1 << max(5, min(n1, ceil_log2(8 * k), 10))
 
 
 def _rate_matching(k: int, coded_bits: int, length: int) -> tuple[Array, Array, bool]:
@@ -101,9 +97,8 @@ def _rate_matching(k: int, coded_bits: int, length: int) -> tuple[Array, Array, 
         return buffer[:coded_bits], frozen, True
     frozen[buffer[:-coded_bits]] = True
     few_punctured = coded_bits >= 3 * length / 4
-    frozen[: ceil(3 * length / 4 - coded_bits / 2 if few_punctured else 9 * length / 16 - coded_bits / 4)] = (
-        True
-    )
+    unreliable = 3 * length / 4 - coded_bits / 2 if few_punctured else 9 * length / 16 - coded_bits / 4
+    frozen[: ceil(unreliable)] = True
     return buffer[-coded_bits:], frozen, False
 
 

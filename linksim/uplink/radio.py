@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from feedback.arrays import Array
+from linksim.sionna_tables import delay_line
 from linksim.streams import Draws
 from linksim.uplink.settings import UplinkSettings
-from linksim.uplink.tables import tdl_taps
 
 _GOLDEN_RATIO = (1 + 5**0.5) / 2
 
@@ -84,10 +84,12 @@ def _tap_responses(settings: UplinkSettings) -> tuple[Array, bool]:
     """[tap, tone], for taps of unit variance, and whether tap 0 is a line of sight."""
     if settings.profile == "rayleigh":
         return np.ones((1, 1)), False
-    delays, powers, line_of_sight = tdl_taps(settings.profile)
-    delays_s = delays * settings.delay_spread_ns * 1e-9
+    table = delay_line(settings.profile)
+    powers = 10 ** (np.array(table["powers"]) / 10)
+    delays_s = np.array(table["delays"]) * settings.delay_spread_ns * 1e-9
     tones_hz = np.arange(settings.subcarriers) * settings.subcarrier_spacing_khz * 1e3
-    return np.sqrt(powers)[:, None] * np.exp(-2j * np.pi * np.outer(delays_s, tones_hz)), line_of_sight
+    turned = np.exp(-2j * np.pi * np.outer(delays_s, tones_hz))
+    return np.sqrt(powers / powers.sum())[:, None] * turned, bool(table["los"])
 
 
 def _evenly(count: int, tones: int) -> Array:

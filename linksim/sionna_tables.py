@@ -1,0 +1,31 @@
+"""The standards' tables, read from Sionna's data files.
+
+Only Sionna's top level is imported, since anything below it loads TensorFlow.
+"""
+
+import json
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+import numpy as np
+
+from feedback.arrays import Array
+
+
+@cache
+def polar_reliability() -> Array:
+    """TS 38.212, Table 5.3.1.2-1: the 1024 bit channels, the least reliable first."""
+    rows = files("sionna").joinpath("phy/fec/polar/codes/polar_5G.csv").read_text().splitlines()
+    return np.loadtxt(rows, int, delimiter=";")[:, 1]
+
+
+@cache
+def delay_line(name: str) -> dict[str, Any]:
+    """A table of TR 38.901, clause 7.7, such as "cdl-c" or "tdl-a". It is shared, so it must not be changed.
+
+    `delays` are in delay spreads and `powers` in dB; `los` says whether tap 0 is a line of sight.
+    """
+    path = files("sionna").joinpath(f"phy/channel/tr38901/models/{name.upper()}.json")
+    table: dict[str, Any] = json.loads(path.read_text())
+    return table
