@@ -55,6 +55,11 @@ class ChannelModel(ABC):
         """The drops that are always drawn together; fewer only where one instant would pass 64 MiB."""
         return max(1, min(BLOCK_DROPS, BLOCK_ENTRIES // (self.grid.entries * int(self.settings.users))))
 
+    @property
+    def user_bytes(self) -> int:
+        """Roughly what a trajectory holds for each drop and user. With few tones it far exceeds H's size."""
+        return 0
+
     def drops(self, split: Split) -> int | None:
         """How many drops the split holds; None for no end. Raises `InputError` if there is no such split."""
         return None

@@ -15,6 +15,9 @@ from linksim.channels.cost2100_walk import Walk
 from linksim.channels.synthesis import Tones, progression
 from linksim.streams import Streams
 
+COMPONENT_BYTES = 2**12
+"""What a walk holds for one component of each of the clusters on a user's way."""
+
 
 class Cost2100Settings(ChannelSettings):
     """Clusters of scatterers that come and go as a user moves. Each drop is a new environment."""
@@ -67,6 +70,10 @@ class Cost2100(ChannelModel):
     def grid(self) -> Grid:
         s = self.settings
         return Grid(s.subcarriers, 1, Panel(s.tx), min(s.delay_taps, s.subcarriers))
+
+    @property
+    def user_bytes(self) -> int:
+        return COMPONENT_BYTES * ENVIRONMENTS[self.settings.environment].components
 
     def check_times(self, slots: int, slot_s: float) -> None:
         s = self.settings

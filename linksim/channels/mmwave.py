@@ -5,7 +5,7 @@ from pydantic import Field
 
 from feedback.link import Grid, Panel
 from linksim.channels.base import ChannelModel, ChannelSettings, Trajectory
-from linksim.channels.synthesis import Paths, Tones, progression
+from linksim.channels.synthesis import Multipath, Tones, max_doppler_hz, progression
 from linksim.streams import Streams, complex_normal
 
 
@@ -35,13 +35,20 @@ class MmWave(ChannelModel):
     def grid(self) -> Grid:
         return Grid(1, self.settings.rx, Panel(self.settings.tx))
 
+    @property
+    def user_bytes(self) -> int:
+        s = self.settings
+        return 8 * s.paths * (s.rx + s.tx + 1)
+
     def draw(self, streams: Streams, block: int) -> Trajectory:
         s, rng = self.settings, streams.get("channel", block)
         shape = (self.block_drops, s.users, s.paths)
         gain = complex_normal(rng, shape) / np.float32(np.sqrt(s.paths))
         arrival, departure = rng.laplace(0, np.radians(s.angle_std_deg) / np.sqrt(2), (2, *shape))
         heading = rng.uniform(0, 2 * np.pi, (*shape[:2], 1))
-        doppler_hz = s.speed_kmh / 3.6 * s.carrier_ghz / 0.299792458 * np.cos(arrival - heading)
+        doppler_hz = max_doppler_hz(s.speed_kmh, s.carrier_ghz) * np.cos(arrival - heading)
         rx = progression(gain[:, :, None], np.sin(arrival) / 2, s.rx)
         tx = progression(np.ones_like(gain)[:, :, None], -np.sin(departure) / 2, s.tx)
-        return Paths(rx[:, :, :, None, None], tx[:, :, :, None], doppler_hz[:, :, None], np.zeros(1), Tones())
+        return Multipath(
+            rx[:, :, :, None, None], tx[:, :, :, None], doppler_hz[:, :, None], np.zeros(1), Tones()
+        )

@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from feedback.arrays import Array
+from feedback.bits import ceil_log2
 from feedback.phasors import phasor
 
 LIGHT_M_PER_S = 299_792_458.0
@@ -14,6 +15,11 @@ CACHE_BYTES = 2**19
 """Work goes in pieces of about this size: fresh memory for large temporaries costs as much as the sums."""
 DIRECT_PATHS = 128
 """With more paths and tones than this, an FFT is faster than a product over the paths."""
+
+
+def max_doppler_hz(speed_kmh: float, carrier_ghz: float) -> float:
+    """The shift of a ray that a user meets head on."""
+    return speed_kmh / 3.6 * carrier_ghz * 1e9 / LIGHT_M_PER_S
 
 
 def progression(first: Array, step_turns: Array, count: int) -> Array:
@@ -24,7 +30,7 @@ def progression(first: Array, step_turns: Array, count: int) -> Array:
     *batch, done, n = first.shape
     result = np.empty((*batch, count * done, n), np.complex64)
     result[..., :done, :] = first
-    strides = 2 ** np.arange((count - 1).bit_length(), dtype=step_turns.dtype)
+    strides = 2 ** np.arange(ceil_log2(count), dtype=step_turns.dtype)
     for step in phasor(np.multiply.outer(strides, step_turns[..., None, :])):
         new = result[..., done : 2 * done, :]
         np.multiply(result[..., : new.shape[-2], :], step, out=new)
@@ -60,7 +66,7 @@ class Tones:
 
 
 @dataclass(frozen=True)
-class Paths:
+class Multipath:
     """Rays of constant Doppler shift, in taps that share a delay. It is a `Trajectory`."""
 
     gain: Array

@@ -13,10 +13,11 @@ from feedback.phasors import phasor
 from feedback.settings import AnyCase
 from linksim.channels.antennas import Antennas
 from linksim.channels.base import ChannelModel, ChannelSettings
-from linksim.channels.synthesis import LIGHT_M_PER_S, Paths, Tones
+from linksim.channels.synthesis import Multipath, Tones, max_doppler_hz
 from linksim.streams import Streams
 
 RAYS_PER_CLUSTER = 20
+MOST_TAPS = 25
 USERS_IN_CACHE = 16
 """Rays are worked on for this many users at a time, so that the temporary arrays stay small."""
 
@@ -93,14 +94,20 @@ class Tr38901(ChannelModel):
         s = self.settings
         return Grid(s.subcarriers, s.rx, Panel(s.columns, s.rows, s.polarisations))
 
+    @property
+    def user_bytes(self) -> int:
+        s = self.settings
+        per_ray = s.rx * s.polarisations + s.columns * s.rows + 1
+        return 8 * MOST_TAPS * (RAYS_PER_CLUSTER * per_ray + s.subcarriers)
+
     @abstractmethod
     def rays(self, streams: Streams, block: int) -> Rays:
         """The rays behind `draw`. They do not depend on the speed."""
 
-    def draw(self, streams: Streams, block: int) -> Paths:
+    def draw(self, streams: Streams, block: int) -> Multipath:
         return self.paths(self.rays(streams, block))
 
-    def paths(self, rays: Rays) -> Paths:
+    def paths(self, rays: Rays) -> Multipath:
         """The rays as both arrays see them, with an expected power of 1 per entry."""
         s, (_, drops, users, taps, count) = self.settings, rays.angles.shape
         # One allocation is large enough for huge pages, which are much quicker to touch for the first time.
@@ -118,14 +125,14 @@ class Tr38901(ChannelModel):
 
         _, _, aoa, zoa = rays.angles
         closing = np.sin(zoa) * np.cos(aoa - rays.heading[..., None, None].astype(np.float32))
-        doppler_hz = s.speed_kmh / 3.6 * s.carrier_ghz * 1e9 / LIGHT_M_PER_S * closing
+        doppler_hz = max_doppler_hz(s.speed_kmh, s.carrier_ghz) * closing
         gain = gain.reshape(drops, users, s.rx, -1, taps, count)
-        return Paths(gain, steering, doppler_hz, rays.delay_s, Tones(s.subcarriers, s.spacing_khz * 1e3))
+        return Multipath(gain, steering, doppler_hz, rays.delay_s, Tones(s.subcarriers, s.spacing_khz * 1e3))
 
     def _between_arrays(
         self, angles: Array, coupling: Array, bs_orientation: Array, ue_orientation: Array
     ) -> tuple[Array, Array]:
-        """`Paths.gain` and `Paths.steering` for part of a `Rays`, in their order but not their shape."""
+        """A `Multipath`'s gain and steering for part of a `Rays`, in their order but not their shape."""
         s, (drops, users) = self.settings, angles.shape[1:3]
         bs_slants, ue_slants = (-45, 45) if s.polarisations == 2 else (0,), (0,) if s.rx % 2 else (0, 90)
         bs = Antennas(self.grid.panel, s.column_spacing, s.row_spacing, bs_slants, s.pattern == "38.901")

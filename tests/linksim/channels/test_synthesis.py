@@ -3,7 +3,7 @@ import pytest
 
 from linksim.channels.cdl import Cdl, CdlSettings
 from linksim.channels.mmwave import MmWave, MmWaveSettings
-from linksim.channels.synthesis import Paths, Tones
+from linksim.channels.synthesis import Multipath, Tones
 from linksim.streams import Streams, complex_normal
 
 
@@ -25,7 +25,7 @@ def test_paths_equal_their_defining_sum_even_after_an_hour(count):
     for time_s in (0.0, 3600.001):
         shift = np.exp(2j * np.pi * doppler_hz.astype(float) * time_s)
         expected = np.einsum("durpcm,duncm,ducm,duck->dukrpn", gain, steering, shift, turned(delay_s, tones))
-        got = Paths(gain, steering, doppler_hz, delay_s, tones).at(time_s)
+        got = Multipath(gain, steering, doppler_hz, delay_s, tones).at(time_s)
         assert got.dtype == np.complex64
         assert relative_error(got, expected.reshape(2, 3, count, 2, 6)) < 1e-5
 
