@@ -3,7 +3,6 @@
 import json
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -14,74 +13,22 @@ from feedback.arrays import Array
 from feedback.domain import AngularDelay
 from feedback.link import Grid, Panel
 from feedback.settings import InputError
-from linksim.channels.containers import Contents, Stored, as_numbers, open_file, reading
+from linksim.channels.containers import Contents, Stored, open_file
 from linksim.channels.layout import Layout
+from linksim.channels.named_array import NamedArray
 from linksim.channels.synthesis import Tones
 
 CSINET_VARIABLE, CSINET_TONES, CSINET_TAPS, CSINET_OFFSET = "HT", 1024, 32, 0.5
 MOST_ANTENNAS = 1024
+PEAK_RANGE = (1e-30, 1e30)
+"""The largest entries of the channels that single precision can scale to unit power."""
+LONGEST_DELAY_S = 1.0
 
 # Sionna's axes by their number. Its ray tracer has no batch, so there each receiver is a drop.
 _GAIN_AXES = {
     7: ("drop", "user", "rx", "transmitter", "tx", "path", "time"),
     6: ("drop", "rx", "transmitter", "tx", "path", "time"),
 }
-
-
-@dataclass(frozen=True)
-class NamedArray:
-    """A stored array with a name for each axis."""
-
-    path: Path
-    stored: Stored
-    axes: Sequence[str]
-
-    def __post_init__(self) -> None:
-        shape = self.stored.shape
-        if len(self.axes) != len(shape):
-            raise InputError(
-                f"{self.path}: axes names {len(self.axes)} axes, but the array has {len(shape)}, of sizes "
-                f"{shape}, so no drop can be read; name each one, in the file's order"
-            )
-        if 0 in shape:
-            raise InputError(f"{self.path}: the array is empty, of sizes {shape}; save some drops in it")
-        if missing := self.stored.first_missing:
-            raise InputError(
-                f"{self.path}: the file is cut off in drop {missing[self.axes.index('drop')]} of "
-                f"{self.size('drop')}; copy or save it again"
-            )
-
-    def size(self, axis: str) -> int:
-        return self.stored.shape[self.axes.index(axis)] if axis in self.axes else 1
-
-    def read(self, drops: Array, order: Sequence[str], **fixed: int) -> Array:
-        """Those drops, [drop, user, *order], at the indices in `fixed`. Refuses what is not a number."""
-        first = int(drops[0])
-        runs = np.split(drops, np.flatnonzero(np.diff(drops) != 1) + 1)
-        index = {axis: slice(at, at + 1) for axis, at in fixed.items()}
-        parts = []
-        with reading(self.path, f"drop {first} and those after it cannot be read"):
-            for run in runs:
-                index["drop"] = slice(run[0], run[-1] + 1)
-                parts.append(
-                    as_numbers(self.stored.read(tuple(index.get(a, slice(None)) for a in self.axes)))
-                )
-        values = np.concatenate(parts, self.axes.index("drop")) if len(parts) > 1 else parts[0]
-        kept = [self.axes.index(axis) for axis in ("drop", "user", *order) if axis in self.axes]
-        values = np.moveaxis(values, kept, range(len(kept)))
-        values = values.reshape(len(drops), self.size("user"), *map(self.size, order))
-        self.refuse(~np.isfinite(values), drops, fixed.get("time", 0), "holds NaN or infinity")
-        return values
-
-    def refuse(self, bad: Array, drops: Array, instant: int, cause: str) -> None:
-        """Raises `InputError` for the first true entry of `bad`, [drop, user, ...]."""
-        if bad.any():
-            drop, user, *_ = np.unravel_index(bad.argmax(), bad.shape)
-            place = f"drop {drops[drop]}"
-            place += f", user {user}" * (self.size("user") > 1) + f", instant {instant}" * (
-                self.size("time") > 1
-            )
-            raise InputError(f"{self.path}: {place} (counting from 0) {cause}; repair or remove that drop")
 
 
 class Recording:
@@ -113,10 +60,11 @@ class Recording:
                 f"{self.path}: drop {drops[0]} is real, but a channel is complex; save it so, or if one axis "
                 'holds the real and imaginary parts, name it "re/im" in axes'
             )
-        values = np.ascontiguousarray(values, np.complex64)
-        zero = ~np.any(values, axis=tuple(range(2, values.ndim)), keepdims=True)
-        self.array.refuse(zero, drops, instant, "is all zero")
-        return values
+        peak, (least, most) = np.abs(values).reshape(*values.shape[:2], -1).max(axis=-1), PEAK_RANGE
+        self.array.refuse(peak == 0, drops, instant, "is all zero")
+        extreme = (peak < least) | (peak > most)
+        self.array.refuse(extreme, drops, instant, f"has its largest entry outside {least:g} to {most:g}")
+        return np.ascontiguousarray(values, np.complex64)
 
     def channels(self, drops: Array, instant: int) -> Array:
         """[drop, user, subcarrier, rx, tx], complex64, at the file's scale."""
@@ -128,7 +76,12 @@ class Recording:
 
     def _read(self, drops: Array, instant: int) -> Array:
         values = self.array.read(drops, ("re/im", *self.ORDER), time=instant)
-        return values[:, :, 0] + 1j * values[:, :, 1] if "re/im" in self.array.axes else values[:, :, 0]
+        if "re/im" not in self.array.axes:
+            return values[:, :, 0]
+        if np.iscomplexobj(values):
+            raise InputError(f'{self.path} is complex already, so no axis is "re/im"; name that axis anew')
+        joined: Array = values[:, :, 0] + 1j * values[:, :, 1]
+        return joined
 
 
 class CsiNetSamples(Recording):
@@ -174,7 +127,7 @@ class PathGains(Recording):
         sizes = dict(zip(axes, gains.shape, strict=False))
         choices = [axes[:-1], tuple(axis for axis in axes[:-1] if axis not in ("rx", "tx"))]
         fitting = [names for names in choices if tuple(map(sizes.get, names)) == delays.shape]
-        if not fitting:
+        if not axes or not fitting:
             raise InputError(
                 f"{path}: gains of sizes {gains.shape} and delays of sizes {delays.shape} are not Sionna's "
                 "[batch, receiver, rx, transmitter, tx, path, time] and [batch, receiver, transmitter, path] "
@@ -196,6 +149,8 @@ class PathGains(Recording):
     def channels(self, drops: Array, instant: int) -> Array:
         gains = self.values(drops, instant)
         delay_s = self._delays.read(drops, ("rx", "tx", "path"), transmitter=self.layout.transmitter or 0)
+        if np.iscomplexobj(delay_s) or np.abs(delay_s).max() > LONGEST_DELAY_S:
+            raise InputError(f"{self.path}: the delays are not real numbers of seconds; save them so")
         # Antennas that share their delays share a matrix product.
         groups = math.prod(delay_s.shape[2:4])
         rows, paths = len(drops) * self.users * groups, gains.shape[-1]

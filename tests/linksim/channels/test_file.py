@@ -15,6 +15,7 @@ from linksim.channels.file import FileChannel, FileSettings
 from linksim.streams import Streams, complex_normal
 
 AXES = ["drop", "subcarrier", "rx", "tx"]
+TONES = {"subcarriers": 4, "spacing_khz": 30}
 
 
 def opened(path, **keys):
@@ -239,6 +240,22 @@ def test_a_file_that_does_not_fit_its_keys_is_refused(tmp_path, arrays, keys, me
     np.savez(tmp_path / "odd.npz", **arrays)
     with pytest.raises(InputError, match=rf"odd\.npz.*{message}"):
         opened(tmp_path / "odd.npz", **keys).check_times(1, 1e-3)
+
+
+@pytest.mark.parametrize(
+    ("arrays", "keys", "message"),
+    [
+        ({"H": gaussian(3, 2, 2, 2).astype(complex) * 1e-41}, {"axes": AXES}, "drop 0 .* outside 1e-30"),
+        ({"H": gaussian(3, 2, 2, 2).astype(complex) * 1e45}, {"axes": AXES}, "drop 0 .* outside 1e-30"),
+        ({"H": gaussian(3, 4, 2)}, {"axes": ["drop", "tx", "re/im"]}, "complex already"),
+        ({"a": gaussian(3, 1, 1, 2, 2, 1), "tau": np.full((3, 1, 2), 40.0)}, TONES, "of seconds"),
+        ({"a": np.array(1j), "tau": np.array(0.0)}, TONES, "are not Sionna's"),
+    ],
+)
+def test_values_that_would_be_misread_are_refused(tmp_path, arrays, keys, message):
+    np.savez(tmp_path / "h.npz", **arrays)
+    with pytest.raises(InputError, match=message):
+        read(opened(tmp_path / "h.npz", **keys))
 
 
 def test_slots_must_fall_on_the_files_instants(tmp_path):
