@@ -11,7 +11,7 @@ import pandas as pd
 
 from analysis import matching
 from analysis.differences import FIELDS, difference
-from analysis.joining import fixed_settings, folder_names, joined
+from analysis.joining import families, fixed_settings, folder_names, joined
 from analysis.points import require_column
 from analysis.quantities import FEEDBACK_SNR, OVERHEADS, in_sentence, quantity, value_text
 from analysis.results import REFERENCES, Results, ResultsError, load
@@ -35,6 +35,7 @@ class Comparison:
     """One row per baseline's point, scheme, precoder and `resource`: the amount `needed` to reach `target`.
 
     `outcome` is "interpolated", or "always" or "never" between `least_run` and `most_run`, with `needed` NaN.
+    Schemes that differ only in their reports' size also have rows together, with all their names as `scheme`.
     """
     notes: list[str]
 
@@ -103,12 +104,7 @@ def compare(
     differences = pd.DataFrame(
         _differences(runs, others, reference, keys), columns=["scheme", "precoder", *keys, "paired", *columns]
     )
-    found: list[dict[str, Any]] = [
-        {"scheme": scheme} | need
-        for scheme, rows in table[~table["_name"].isin(REFERENCES)].groupby("scheme", sort=False)
-        for need in matching.needs(rows, reference, keys, runs[rows["_run"].iloc[0]].swept, metric)
-    ]
-    found.sort(key=lambda need: need["point"])
+    found = sorted(_needs(runs, table, reference, keys, metric), key=lambda need: need["point"])
     needs = pd.DataFrame(found, columns=["scheme", "precoder", *keys, *matching.COLUMNS])
     notes = list(_notes(runs, others, reference, differences, needs))
     return Comparison(baseline, metric, keys, differences, needs, notes)
@@ -157,6 +153,20 @@ def _differences(
             yield line
 
 
+def _needs(
+    runs: Sequence[Results], table: pd.DataFrame, reference: pd.DataFrame, keys: Sequence[str], metric: str
+) -> Iterator[dict[str, Any]]:
+    for index, run in enumerate(runs):
+        own = table[(table["_run"] == index) & ~table["_name"].isin(REFERENCES)]
+        for scheme, rows in own.groupby("scheme", sort=False):
+            for need in matching.needs(rows, reference, keys, run.swept, metric):
+                yield {"scheme": scheme} | need
+        for names in families(run):
+            rows = own[own["_name"].isin(names)]
+            for need in matching.family_needs(rows, reference, keys, metric):
+                yield {"scheme": ", ".join(rows["scheme"].unique())} | need
+
+
 def _notes(
     runs: Sequence[Results],
     others: pd.DataFrame,
@@ -186,4 +196,4 @@ def _notes(
     if FEEDBACK_SNR not in set(needs["resource"]):
         yield "To see the feedback SNR needed, sweep uplink.snr_db."
     if not needs["resource"].isin(OVERHEADS).any():
-        yield "To see the overhead needed, sweep uplink.channel_uses or a scheme's ratio or bits."
+        yield "To see the overhead needed, sweep uplink.channel_uses, or run one codec at several sizes."

@@ -44,11 +44,7 @@ def _per_drop(drops: Drops, column: str) -> NDArray[np.float64] | None:
     """[drop], whose mean is the column's value. A drop's users are not independent, so they are pooled."""
     if FIELDS[column] not in (drops.dtype.names or ()):
         return None
-    field = drops[FIELDS[column]]
-    users = np.count_nonzero(~np.isnan(field), axis=1)  # in a mixed scheme, only some may have an NMSE
-    if not users.all():
-        return None
-    values: NDArray[np.float64] = np.nansum(field, axis=1, dtype=np.float64) / users
+    values: NDArray[np.float64] = drops[FIELDS[column]].mean(axis=1, dtype=np.float64)
     mean = float(values.mean())
     if not column.endswith("_db"):
         return values

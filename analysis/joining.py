@@ -1,5 +1,6 @@
 """Puts the rows of several result folders into one table."""
 
+import json
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -8,6 +9,8 @@ import pandas as pd
 
 from analysis.quantities import FEEDBACK_SNR, value_identity, value_text
 from analysis.results import Results
+
+SIZE_KEYS = ("combination", "bits", "ratio", "quantizer_bits")
 
 
 def joined(runs: Sequence[Results], keys: Sequence[str]) -> pd.DataFrame:
@@ -42,6 +45,18 @@ def fixed_settings(run: Results) -> dict[str, Any]:
     ideal = settings.get("uplink.model") == "ideal" and "uplink.model" not in run.swept
     unused = {*run.swept, "description", *([FEEDBACK_SNR] if ideal else [])}
     return {key: value for key, value in settings.items() if key not in unused and value is not None}
+
+
+def families(run: Results) -> list[list[str]]:
+    """The groups of two or more schemes whose settings differ only in the size of the report."""
+    groups: dict[str, list[str]] = {}
+    ran = set(run.table["scheme"])
+    for name, settings in run.run["scenario"].get("schemes", {}).items():
+        if name in ran:
+            # Which of those keys are set tells an analog report from a digital one.
+            kind = {key: key in SIZE_KEYS or value for key, value in settings.items() if value is not None}
+            groups.setdefault(json.dumps(kind, sort_keys=True), []).append(name)
+    return [names for names in groups.values() if len(names) > 1]
 
 
 def _flattened(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:

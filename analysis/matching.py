@@ -23,32 +23,43 @@ def needs(
     Both tables have a column for each of `keys`, of which the scheme's own run has varied `swept`.
     Each answer has `COLUMNS`, the point's values and, as `point`, its place in `baseline`.
     """
-    sign = -1 if metric.startswith("nmse") else 1
-    rows = rows.dropna(subset=[metric])
-    baseline = baseline.dropna(subset=[metric]).reset_index(drop=True)
     for resource in RESOURCES:
-        if resource not in rows:
-            continue
-        spending = rows.dropna(subset=[resource])
-        key = resource if resource == FEEDBACK_SNR else overhead_key(spending, keys, resource)
-        if key is None or key not in swept:
-            continue
-        held = [other for other in ["precoder", *keys] if other != key]
-        spending = spending.sort_values(resource)
-        amounts, scores = spending[resource].to_numpy(float), sign * spending[metric].to_numpy(float)
-        curves: dict[tuple[Any, ...], list[int]] = {}
-        for position, point in enumerate(spending[held].itertuples(index=False, name=None)):
-            curves.setdefault(point, []).append(position)
-        targets = baseline[["precoder", *keys, metric]]
-        if key.startswith("schemes.") and targets.groupby(held)[metric].nunique().max() == 1:
-            targets = targets.drop_duplicates(held).drop(columns=key)  # the key is not the baseline's
-        for place, target in targets.to_dict("index").items():
-            curve = curves.get(tuple(target[other] for other in held), [])
-            if len(curve) > 1:
-                level = target.pop(metric)
-                needed, outcome = first_match(amounts[curve], scores[curve], sign * level)
-                values = [resource, level, needed, outcome, amounts[curve[0]], amounts[curve[-1]]]
-                yield {"point": place, **target, **dict(zip(COLUMNS, values, strict=True))}
+        if resource in rows:
+            spending = rows.dropna(subset=[metric, resource])
+            key = resource if resource == FEEDBACK_SNR else overhead_key(spending, keys, resource)
+            if key is not None and key in swept:
+                yield from _along(key, spending, baseline, keys, resource, metric)
+
+
+def family_needs(
+    rows: pd.DataFrame, baseline: pd.DataFrame, keys: Sequence[str], metric: str
+) -> Iterator[dict[Any, Any]]:
+    """As `needs`, for the `rows` of several schemes that make one curve over their overheads."""
+    for resource in OVERHEADS:
+        yield from _along("scheme", rows.dropna(subset=[metric, resource]), baseline, keys, resource, metric)
+
+
+def _along(
+    key: str, rows: pd.DataFrame, baseline: pd.DataFrame, keys: Sequence[str], resource: str, metric: str
+) -> Iterator[dict[Any, Any]]:
+    """The answers on the curves that `rows` form where only `key` varies."""
+    sign = -1 if metric.startswith("nmse") else 1
+    held = [other for other in ["precoder", *keys] if other != key]
+    rows = rows.sort_values(resource)
+    amounts, scores = rows[resource].to_numpy(float), sign * rows[metric].to_numpy(float)
+    curves: dict[tuple[Any, ...], list[int]] = {}
+    for position, point in enumerate(rows[held].itertuples(index=False, name=None)):
+        curves.setdefault(point, []).append(position)
+    targets = baseline.dropna(subset=[metric]).reset_index(drop=True)[["precoder", *keys, metric]]
+    if key.startswith("schemes.") and targets.groupby(held)[metric].nunique().max() == 1:
+        targets = targets.drop_duplicates(held).drop(columns=key)  # the key is not the baseline's
+    for place, target in targets.to_dict("index").items():
+        curve = curves.get(tuple(target[other] for other in held), [])
+        if len(set(amounts[curve])) > 1:
+            level = target.pop(metric)
+            needed, outcome = first_match(amounts[curve], scores[curve], sign * level)
+            values = [resource, level, needed, outcome, amounts[curve[0]], amounts[curve[-1]]]
+            yield {"point": place, **target, **dict(zip(COLUMNS, values, strict=True))}
 
 
 def first_match(

@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -76,6 +78,25 @@ def test_the_overhead_needed_follows_the_schemes_own_key(make_folder):
     comparison = analysis.compare([folder])
     assert comparison.baseline == "etype2"
     assert needs(comparison, "paths", "payload_bits")["needed"].tolist() == pytest.approx([125])
+
+
+def test_schemes_that_differ_only_in_size_form_one_curve(make_folder):
+    bits = {"e6": 279, "e1": 62, "e3": 111, "predicted": 111, "mine": 90}
+    levels = {"e6": 5.0, "e1": 3.0, "e3": 4.0, "predicted": 9.0, "mine": 4.5}
+    settings = {name: {"codec": "etype2", "combination": int(name[1])} for name in ("e6", "e1", "e3")}
+    settings |= {"predicted": settings["e3"] | {"predict": True}, "mine": {"codec": "paths", "bits": 90}}
+    folder = make_folder(
+        list(settings),
+        SNRS,
+        rate=lambda scheme, point, _: levels[scheme],
+        cells=lambda scheme, point: {"payload_bits": bits[scheme], "channel_uses": 128},
+    )
+    run = json.loads((folder / "run.json").read_text())
+    run["scenario"]["schemes"] = settings
+    (folder / "run.json").write_text(json.dumps(run))
+    found = analysis.compare([folder], "mine").needs.query("resource != 'uplink.snr_db'")
+    assert set(zip(found["scheme"], found["resource"], strict=True)) == {("e6, e1, e3", "payload_bits")}
+    assert found["needed"].tolist() == pytest.approx([(111 + 279) / 2] * 3)
 
 
 def test_a_larger_array_is_not_a_choice_of_overhead(make_folder):
