@@ -58,9 +58,8 @@ class Predictor:
                 (2, *taps.shape[:2], ORDER + 1, ORDER + 1), np.complex128
             )
         self._past[:, :, self._seen % (ORDER + 1)] = taps
-        newest = np.vecdot(self._past, taps[:, :, None])[
-            ..., (self._seen - np.arange(ORDER + 1)) % (ORDER + 1)
-        ]
+        by_age = (self._seen - np.arange(ORDER + 1)) % (ORDER + 1)
+        newest = np.vecdot(self._past, taps[:, :, None])[..., by_age]
         self._gram[..., 1:, 1:] = self._gram[..., :-1, :-1]  # x_iᴴ x_j, with i and j the ages
         self._gram[..., 0], self._gram[..., 0, :] = newest, newest.conj()
         self._seen += 1
@@ -73,9 +72,8 @@ class Predictor:
         if not order:
             return np.ones((*self._past.shape[:2], 1))
         forward = self._correlation[..., : order + 1, : order + 1]
-        both = (
-            forward + forward[..., ::-1, ::-1].conj()
-        )  # run backwards, a stationary process is its conjugate
+        # Run backwards, a stationary process is its conjugate.
+        both = forward + forward[..., ::-1, ::-1].conj()
         loading = (LOADING * both[..., :1, :1].real + 1e-30) * np.eye(order)
         model = np.linalg.solve(both[..., 1:, 1:] + loading, both[..., 1:, :1])[..., 0]
         steps = np.arange(max(int(self._horizon) - REACH + 1, 1 - order), int(self._horizon) + REACH + 1)

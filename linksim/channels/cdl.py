@@ -35,11 +35,8 @@ class Cdl(Tr38901):
     settings: CdlSettings
 
     def rays(self, streams: Streams, block: int) -> Rays:
-        s, rng, table = (
-            self.settings,
-            streams.get("channel", block),
-            delay_line(f"cdl-{self.settings.profile}"),
-        )
+        s, rng = self.settings, streams.get("channel", block)
+        table = delay_line(f"cdl-{s.profile}")
         power = 10 ** (np.array(table["powers"]) / 10)
         rows, taps = (self.block_drops, s.users), len(power)
         centre = np.radians([table[key] for key in ("aod", "zod", "aoa", "zoa")], dtype=np.float32)

@@ -49,6 +49,5 @@ class MmWave(ChannelModel):
         doppler_hz = max_doppler_hz(s.speed_kmh, s.carrier_ghz) * np.cos(arrival - heading)
         rx = progression(gain[:, :, None], np.sin(arrival) / 2, s.rx)
         tx = progression(np.ones_like(gain)[:, :, None], -np.sin(departure) / 2, s.tx)
-        return Multipath(
-            rx[:, :, :, None, None], tx[:, :, :, None], doppler_hz[:, :, None], np.zeros(1), Tones()
-        )
+        gain, steering = rx[:, :, :, None, None], tx[:, :, :, None]  # one polarisation, one tap
+        return Multipath(gain, steering, doppler_hz[:, :, None], np.zeros(1), Tones())
