@@ -5,6 +5,7 @@ import numpy as np
 from feedback.arrays import Array, energy
 from feedback.eigen import by_subband
 from feedback.threads import map_rows
+from linksim.downlink.knowledge import Knowledge
 from linksim.downlink.precoding import side_by_side
 
 
@@ -36,7 +37,9 @@ def rate_bps_hz(sinr: Array) -> Array:
     return rate
 
 
-def sgcs(v: Array, w: Array) -> Array:
-    """The mean over subbands of |vᴴw|²/(‖v‖²‖w‖²). v, w: [batch, subband, tx], v of unit norm."""
-    similarity: Array = (abs(np.vecdot(v, w)) ** 2 / np.maximum(np.vecdot(w, w).real, 1e-30)).mean(1)
+def sgcs(true: Knowledge, w: Array) -> Array:
+    """The mean of |vᴴw|²/(‖v‖²‖w‖²) over the subbands that are not empty. w: [batch, subband, tx]."""
+    v, filled = true.directions[..., 0], true.gains[..., 0] > 0
+    each = abs(np.vecdot(v, w)) ** 2 / np.maximum(np.vecdot(w, w).real, 1e-30)
+    similarity: Array = (each * filled).sum(1) / np.maximum(filled.sum(1), 1)
     return similarity

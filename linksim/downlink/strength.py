@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from feedback.arrays import Array
-from feedback.bits import Width, pack, unpack
+from feedback.bits import Width, ceil_log2, pack, unpack
 from feedback.eigen import by_subband
 from feedback.link import Link
 from linksim.downlink.knowledge import Knowledge
@@ -39,7 +39,7 @@ class StrengthReport:
 
     @property
     def bits(self) -> int:
-        return (self.link.layers - 1).bit_length() + CQI_BITS * self.link.layers
+        return ceil_log2(self.link.layers) + CQI_BITS * self.link.layers
 
     def encode(self, h: Array, directions: Array) -> Array:
         """The UE's bits for its estimate h and the directions that an intact report would give the BS."""
@@ -47,8 +47,9 @@ class StrengthReport:
         effective = (by_subband(h, self.link.subband_tones) @ directions).reshape(
             batch, -1, rx, self.link.layers
         )
-        # The mean in dB over the tones, since that is what the rate follows.
-        gain_db = 10 * np.log10((abs(effective[:, :tones]) ** 2).sum(2) + 1e-20).mean(1)
+        gain = (abs(effective[:, :tones]) ** 2).sum(2)
+        # The mean in dB, which the rate follows. The floor keeps an empty tone from deciding it.
+        gain_db = 10 * np.log10(np.maximum(gain, 1e-3 * gain.mean(1, keepdims=True) + 1e-20)).mean(1)
         cqi = np.clip(np.rint((gain_db - self._lowest_db) / CQI_STEP_DB), 0, 2**CQI_BITS - 1)
         return pack([best_rank(h, directions, self.link, self.snr_db) - 1, cqi], self._widths)
 
@@ -60,7 +61,7 @@ class StrengthReport:
 
     @property
     def _widths(self) -> list[Width]:
-        return [(self.link.layers - 1).bit_length(), [CQI_BITS] * self.link.layers]
+        return [ceil_log2(self.link.layers), [CQI_BITS] * self.link.layers]
 
     @property
     def _lowest_db(self) -> float:

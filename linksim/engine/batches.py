@@ -61,11 +61,12 @@ def groups_of(plan: Plan) -> list[Group]:
                 BATCH_DROPS,
                 BATCH_BYTES // drop_bytes,
                 int(CELL_BYTES / (copies * drop_bytes)),
+                CELL_BYTES // max(1, model.user_bytes * scenario.channel.users),
                 BATCH_WORK // (len(part) * scenario.timing.measured.stop),
             )
             blocks = -(-scenario.batch_drops // block) if scenario.batch_drops else max(1, fitting // block)
             some = replace(world, cells=part)
-            _check_memory(some, min(blocks, -(-world.drops // block)) * block * drop_bytes, copies)
+            _check_memory(some, min(blocks, -(-world.drops // block)) * block, copies)
             groups.append(Group(len(groups), some, block, blocks * block))
     return groups
 
@@ -86,15 +87,17 @@ def _parts(cells: list[Cell], most_copies: float) -> Iterator[tuple[list[Cell], 
     yield part, copies
 
 
-def _check_memory(world: World, channel_bytes: int, copies: float) -> None:
+def _check_memory(world: World, batch_drops: int, copies: float) -> None:
     scenario, timing = world.scenario, world.scenario.timing
+    model, rows = world.channel.model, batch_drops * scenario.channel.users
+    channel_bytes = 8 * rows * model.grid.entries
     in_flight = timing.delay_slots // timing.period_slots + 1
     codecs = {route.codec for cell in world.cells for route in cell.routes}
     parameters = [codec.complexity.parameters or 0 for codec in codecs]
     state = STATE_COPIES * len(codecs) * (timing.measured.stop > timing.period_slots)
+    batch_bytes = channel_bytes * (WORKING_COPIES + copies + state) + rows * model.user_bytes
     needs = {
-        "use fewer tones, antennas or users, or a smaller batch_drops": channel_bytes
-        * (WORKING_COPIES + copies + state),
+        "use fewer tones, antennas or users, or a smaller batch_drops": batch_bytes,
         "shorten timing.delay_slots or lengthen timing.period_slots": channel_bytes * 2 * in_flight,
         # Training holds the weights, their gradient and Adam's two moments, in float32.
         "lower the schemes' ratio or taps": 4 * (sum(parameters) + 3 * max(parameters, default=0)),

@@ -43,7 +43,7 @@ class Server:
         with stopwatch("measure"):
             sinr, power = receive(now.h, self.w, self.users, self.link.subband_tones, self.downlink.snr_db)
             values = {
-                "sgcs": sgcs(now.knowledge(self.link).directions[..., 0], self.w[..., 0]),
+                "sgcs": sgcs(now.knowledge(self.link), self.w[..., 0]),
                 "rate_bps_hz": rate_bps_hz(sinr),
                 "power": power,
             }

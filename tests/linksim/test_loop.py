@@ -199,3 +199,19 @@ def test_a_row_stops_at_the_same_drop_for_any_batch_size():
     assert (perfect.stopped_by, row(table, "verbatim").stopped_by) == ("interval", "drops")
     assert 0.085 < perfect.rate_bps_hz_hi - perfect.rate_bps_hz <= 0.1
     pd.testing.assert_frame_equal(linksim.run(scenario, set={"batch_drops": 256}), table, rtol=1e-4)
+
+
+def test_an_empty_tone_counts_in_the_rate_and_not_in_the_sgcs(tmp_path):
+    h = linksim.draw_channels(small(channel=DENSE, drops=20))
+    tables = []
+    for name, tones in (("full", h), ("guarded", np.concatenate([h, 0 * h], axis=1))):
+        np.save(path := tmp_path / f"{name}.npy", tones)
+        channel = {
+            "model": "file",
+            "path": path,
+            "axes": ["drop", "subcarrier", "rx", "tx"],
+            "normalise": False,
+        }
+        tables.append(row(linksim.run({"channel": channel}), "perfect"))
+    assert tables[1].sgcs == pytest.approx(1)
+    assert tables[1].rate_bps_hz == pytest.approx(tables[0].rate_bps_hz / 2)
