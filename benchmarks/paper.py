@@ -93,11 +93,12 @@ def figure(name: str, folder: Path, minutes: float | None) -> str:
     if table.empty:
         raise InputError(f"no scheme of {name} has weights; --minutes N trains each for N minutes")
     table.to_csv(folder / f"{name}.csv", index=False)
-    ax = analysis.plot(table, "nmse_db")
     trained = "; ".join(f"{scheme} {effort(spec)}" for scheme, spec in specs.items())
     notes = [f"Published order, best first: {'; '.join(specs)}", f"Training samples: {trained}"]
-    lines = [line for note in notes for line in textwrap.wrap(note, 64, break_on_hyphens=False)]
-    ax.set_title("\n".join(lines), loc="left", fontsize=7, fontfamily=ax.xaxis.label.get_fontfamily())
+    lines = [line for note in notes for line in textwrap.wrap(note, 70, break_on_hyphens=False)]
+    with canvas.drawing(None, height_inches=2.9) as ax:
+        analysis.plot(table, "nmse_db", ax=ax)
+        ax.set_title("\n".join(lines), loc="left", fontsize=7)
     canvas.save(ax, folder, name)
 
     nmse_db = table.pivot(index="scheme", columns="uplink.snr_db", values="nmse_db")
