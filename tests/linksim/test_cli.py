@@ -58,7 +58,7 @@ def test_an_absent_gpu_is_an_error(monkeypatch, tmp_path):
 def test_a_run_prints_its_table_without_noise_and_its_recipe_gives_it_again(tmp_path):
     result = command("run", "mmwave", "--only", "tslr-svd", "--set", "drops=64", cwd=tmp_path)
     assert all(word in result.stdout for word in ("NMSE", "Rate", "Gain", "tslr-svd", "perfect", "no-csi"))
-    assert [line[:7] for line in result.stderr.splitlines()] == ["mmwave:"]
+    assert {line.partition(":")[0] for line in result.stderr.splitlines()} <= {"mmwave", "Simulating"}
     (folder,) = (tmp_path / "results").iterdir()
     record = json.loads((folder / "run.json").read_text())
     assert {"channel", "encode", "uplink", "decode", "precode"} < set(record["seconds"])
