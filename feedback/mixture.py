@@ -10,6 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from feedback.arrays import Array
+from feedback.power import allocate_power
 from feedback.subbands import aligned, wideband
 from feedback.threads import map_rows
 
@@ -36,10 +37,7 @@ class Mixture:
     @cached_property
     def powers(self) -> Array:
         """Each coefficient's mean energy, [shape, component]: the linear code of least squared error."""
-        deviation = np.sqrt(self.variances)
-        levels = (self.energy + np.arange(1, deviation.shape[1] + 1)) / deviation.cumsum(1)
-        powers: Array = np.maximum(levels.min(1, keepdims=True) * deviation - 1, 0).astype(np.float32)
-        return powers
+        return allocate_power(self.variances, self.energy, 1).astype(np.float32)
 
     def gains(self, shape: Array, noise_var: Array | float) -> Array:
         """The linear MMSE estimate of each component over its received coefficient, [..., component]."""

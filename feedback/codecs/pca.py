@@ -11,6 +11,7 @@ from feedback.codecs.linear import ChannelView, EigenvectorView, LinearCodec, Li
 from feedback.fitting import Fitted, Training
 from feedback.link import Link
 from feedback.messages import Estimate, Received, Report
+from feedback.power import allocate_power
 from feedback.settings import AnyCase
 from feedback.shapes import check_shapes
 
@@ -37,17 +38,6 @@ def principal_axes(x: Array) -> tuple[Array, Array]:
 
     power, axes = eigh(cherk(1 / len(x), x.T), lower=False, driver="evd")
     return power[::-1], axes[:, ::-1].conj()
-
-
-def allocate_power(variance: Array, noise_var: float) -> Array:
-    """The powers, of mean 1, that minimise the LMMSE error Σ variance / (1 + power / noise_var).
-
-    They are (level · √variance − noise_var)⁺, as in Lee and Petersen (1976), and SoftCast without noise.
-    """
-    root = np.sqrt(variance, dtype=np.float64)
-    levels = (len(root) + noise_var * np.arange(1, len(root) + 1)) / np.cumsum(np.sort(root)[::-1])
-    power: Array = np.maximum(levels.min() * root - noise_var, 0)
-    return power
 
 
 class Pca(LinearCodec):
@@ -122,7 +112,9 @@ class Pca(LinearCodec):
         )
         self._basis = arrays["basis"].astype(np.float32).view(np.complex64)[..., 0]
         snr_db = self.settings.design_snr_db
-        power = allocate_power(self._variance, 0 if snr_db is None else 10 ** (-snr_db / 10))
+        power = allocate_power(
+            self._variance, len(self._variance), 0 if snr_db is None else 10 ** (-snr_db / 10)
+        )
         self._gain = np.sqrt(power / self._variance).astype(np.float32)
 
     def complexity(self) -> Complexity:

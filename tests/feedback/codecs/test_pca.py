@@ -5,8 +5,9 @@ from scipy.stats import unitary_group
 
 from feedback.arrays import unit_norm
 from feedback.codecs import pca
-from feedback.codecs.pca import Pca, allocate_power
+from feedback.codecs.pca import Pca
 from feedback.link import Grid, Link, Panel
+from feedback.power import allocate_power
 from feedback.settings import InputError
 from linksim.channels.mmwave import MmWave, MmWaveSettings
 from linksim.streams import complex_normal
@@ -48,7 +49,7 @@ def test_the_power_allocation_is_the_constrained_optimum():
         constraints={"type": "eq", "fun": lambda power: power.mean() - 1},
         tol=1e-12,
     )
-    np.testing.assert_allclose(allocate_power(variance, 2), best.x, atol=1e-4)
+    np.testing.assert_allclose(allocate_power(variance, len(variance), 2), best.x, atol=1e-4)
 
 
 def test_designing_for_a_low_snr_helps_there():
