@@ -1,5 +1,6 @@
 """Times every channel model, codec, uplink and precoder, at the bundled size and at ten times that."""
 
+import itertools
 import json
 import subprocess
 import sys
@@ -17,6 +18,7 @@ from linksim.scenario.study import load_study
 from linksim.training import ChannelTraining
 
 DROPS = 256
+SEEDS = itertools.count()
 TRAINING_MINUTES = 0.05
 MORE_DROPS = {"drops": {"drops": 10 * DROPS}}
 MORE_SLOTS = {"slots": {"timing.slots": 10}}
@@ -93,7 +95,8 @@ def cases(data_file: Path) -> Iterator[Case]:
 
 
 def _settings(case: Case) -> dict[str, Any]:
-    return {"drops": DROPS, "uplink.snr_db": 10} | case.settings
+    """Each run gets a new seed, so that none finds its channels drawn already."""
+    return {"drops": DROPS, "uplink.snr_db": 10, "seed": next(SEEDS)} | case.settings
 
 
 def _run(case: Case, changes: dict[str, Any]) -> tuple[dict[str, float], float]:

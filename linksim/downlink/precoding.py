@@ -8,7 +8,7 @@ from feedback.link import Panel
 from linksim.downlink.knowledge import Knowledge
 from linksim.scenario.schema import USES_STRENGTH, Downlink
 
-BEAM_SEARCH_ENTRIES = 2**20
+BEAM_SEARCH_ENTRIES = 2**16
 
 
 def precode(name: str, knowledge: Knowledge, downlink: Downlink, users: int, panel: Panel) -> Array:
@@ -73,16 +73,27 @@ def best_beams(rows: Array, panel: Panel, layers: int) -> Array:
     rows: [batch, subband, row, tx]. Each further layer takes the best beam for what the earlier ones left.
     """
     beams = dft_beams(panel).reshape(-1, panel.columns * panel.rows)
-    if panel.polarisations == 2:
-        beams = np.concatenate([np.hstack([beams, 1j**n * beams]) for n in range(4)]) / np.float32(np.sqrt(2))
     flat = rows.reshape(-1, *rows.shape[2:])
-    chosen = np.empty((len(flat), layers), np.intp)
+    chosen = np.empty((len(flat), layers, panel.ports), np.complex64)
     step = max(1, BEAM_SEARCH_ENTRIES // (flat.shape[1] * len(beams)))
     for start in range(0, len(flat), step):
         left = flat[start : start + step]
         for layer in range(layers):
-            response = (left.reshape(-1, panel.ports) @ beams.T).reshape(len(left), -1, len(beams))
-            best = (response.real**2 + response.imag**2).sum(1).argmax(-1)
-            chosen[start : start + step, layer] = best
-            left = left - response[np.arange(len(left)), :, best][..., None] * beams[best][:, None].conj()
-    return beams[chosen].reshape(*rows.shape[:2], layers, -1).swapaxes(-1, -2)
+            chosen[start : start + step, layer] = w = _best_beam(left, beams)
+            left = left - (left @ w[..., None]) * w[:, None].conj()
+    return chosen.reshape(*rows.shape[:2], layers, -1).swapaxes(-1, -2)
+
+
+def _best_beam(rows: Array, beams: Array) -> Array:
+    """rows: [matrix, row, tx]. beams: [beam, one polarisation's ports]. Returns [matrix, tx]."""
+    halves = np.split(rows, rows.shape[-1] // beams.shape[-1], axis=-1)
+    first, *second = (np.tensordot(half, beams, (2, 1)) for half in halves)
+    power = sum(np.einsum("mrb,mrb->mb", x.view(np.float32), x.view(np.float32)) for x in (first, *second))
+    power = power[:, ::2] + power[:, 1::2]
+    if not second:
+        return np.asarray(beams[power.argmax(-1)])
+    # ‖a + jⁿ b‖² = ‖a‖² + ‖b‖² + 2 Re(jⁿ aᴴb), so the best of the four phases needs no search.
+    cross = (first.conj() * second[0]).sum(1)
+    best = (power + 2 * np.maximum(abs(cross.real), abs(cross.imag))).argmax(-1)
+    phase = 1j ** np.rint(-np.angle(cross[np.arange(len(rows)), best]) / (np.pi / 2))
+    return np.hstack([beams[best], phase[:, None].astype(np.complex64) * beams[best]]) / 2**0.5

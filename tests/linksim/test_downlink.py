@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy.optimize import minimize
 
+from feedback.beams import dft_beams
 from feedback.link import Grid, Link, Panel
 from linksim.downlink.knowledge import Knowledge
 from linksim.downlink.precoding import precode, side_by_side, water_filling
@@ -113,3 +114,13 @@ def test_lmmse_error_equals_the_wiener_prediction(tones):
     unseen = h[2048:]
     error = covariance.wiener(unseen + complex_normal(rng, unseen.shape), 1.0) - unseen
     assert (abs(error) ** 2).sum(1).mean() == pytest.approx((power / (power + 1)).sum(), rel=0.06)
+
+
+@pytest.mark.parametrize("panel", [Panel(4, 2, 2), Panel(5)])
+def test_the_best_dft_beam_equals_an_exhaustive_search(panel):
+    link = Link(Grid(4, 3, panel), subband_tones=4)
+    h, beams = channels(20, link), dft_beams(panel).reshape(-1, panel.ports // panel.polarisations)
+    if panel.polarisations == 2:
+        beams = np.concatenate([np.hstack([beams, 1j**n * beams]) for n in range(4)]) / np.sqrt(2)
+    found = (abs(h @ precoder("dft", h, link, 1)) ** 2).sum((1, 2, 3))
+    np.testing.assert_allclose(found, (abs(h @ beams.T) ** 2).sum((1, 2)).max(1), rtol=1e-4)
