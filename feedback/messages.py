@@ -25,7 +25,7 @@ class Report:
         given = values if bits is None else bits
         if given is None:
             raise ValueError("a report holds bits, values or both")
-        if np.iscomplexobj(values):
+        if values is not None and np.iscomplexobj(values):
             raise InputError("a report's values are real; send complex ones as values.view(np.float32)")
         nothing = np.empty((len(given), 0))
         self.bits: Array = np.ascontiguousarray(nothing if bits is None else bits, np.uint8)

@@ -88,12 +88,12 @@ def _best_beam(rows: Array, beams: Array) -> Array:
     """rows: [matrix, row, tx]. beams: [beam, one polarisation's ports]. Returns [matrix, tx]."""
     halves = np.split(rows, rows.shape[-1] // beams.shape[-1], axis=-1)
     first, *second = (np.tensordot(half, beams, (2, 1)) for half in halves)
-    power = sum(np.einsum("mrb,mrb->mb", x.view(np.float32), x.view(np.float32)) for x in (first, *second))
-    power = power[:, ::2] + power[:, 1::2]
+    power = np.sum([(x.real**2 + x.imag**2).sum(1) for x in (first, *second)], axis=0)
     if not second:
         return np.asarray(beams[power.argmax(-1)])
     # ‖a + jⁿ b‖² = ‖a‖² + ‖b‖² + 2 Re(jⁿ aᴴb), so the best of the four phases needs no search.
     cross = (first.conj() * second[0]).sum(1)
     best = (power + 2 * np.maximum(abs(cross.real), abs(cross.imag))).argmax(-1)
     phase = 1j ** np.rint(-np.angle(cross[np.arange(len(rows)), best]) / (np.pi / 2))
-    return np.hstack([beams[best], phase[:, None].astype(np.complex64) * beams[best]]) / 2**0.5
+    w: Array = np.hstack([beams[best], phase[:, None].astype(np.complex64) * beams[best]]) / 2**0.5
+    return w

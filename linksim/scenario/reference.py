@@ -52,7 +52,7 @@ def _choice(catalogue: Catalogue) -> Schema:
 
 
 def _top() -> Schema:
-    top = _inlined(Scenario) | {"required": []}
+    top: Schema = _inlined(Scenario) | {"required": []}
     extends = "A bundled name or a file, whose keys this one changes."
     top["properties"] = {"extends": {"type": "string", "description": extends}, **top["properties"]}
     return top
