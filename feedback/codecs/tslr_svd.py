@@ -46,7 +46,7 @@ def sparse_factors(g: Array, rank: int) -> Array:
 
 class TslrSvd(UnrolledCodec):
     Settings = TslrSvdSettings
-    error_floor = 1e-3  # clean factors need no network, so training would chase errors of −40 dB
+    error_floor = 3e-3  # clean factors need no network, so training would chase errors of −40 dB
 
     def __init__(self, settings: TslrSvdSettings, link: Link) -> None:
         super().__init__(settings, link)
