@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import linksim
 from benchmarks.networks import PlainFistaNet
 from feedback.codecs.fista_net import FistaNet
 from feedback.codecs.tslr import Tslr
@@ -136,3 +137,12 @@ def test_the_first_encoder_is_orthonormal_and_spans_data_of_low_rank():
     matrix = first_matrix(images, 7)
     np.testing.assert_allclose(matrix.T @ matrix, np.eye(7), atol=1e-5)
     assert np.sum((images @ first_matrix(images, 6)) ** 2) > 0.99 * np.sum(images**2)
+
+
+@pytest.mark.parametrize(
+    ("name", "goals_db"), [("fista-net", [-6, -15, -21, -24]), ("tslr-svd", [-6, -15, -24, -31])]
+)
+def test_the_bundled_weights_meet_their_goals(name, goals_db):
+    table = linksim.run("mmwave", only=[name], set={"drops": 256})
+    nmse_db = table[table["scheme"] == name].sort_values("uplink.snr_db")["nmse_db"]
+    assert (nmse_db < goals_db).all()
