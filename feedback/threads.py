@@ -3,9 +3,12 @@
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from functools import cache
 from typing import TypeVar, cast
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from feedback.arrays import Array
 
@@ -18,12 +21,23 @@ def cores() -> int:
     return int(os.environ.get("OMP_NUM_THREADS") or allowed or 1)
 
 
+@cache
+def _libraries() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+def one_blas_thread() -> AbstractContextManager[object]:
+    """BLAS's own threads spin between small products, and so take the cores from ours."""
+    limit: AbstractContextManager[object] = _libraries().limit(limits=1, user_api="blas")
+    return limit
+
+
 def map_rows(function: Callable[..., Result], *arrays: Array) -> Result:
     """`function(*arrays)`, with the leading axis split over the cores and the results joined along it."""
     workers = min(cores(), len(arrays[0]))
     if workers <= 1:
         return function(*arrays)
-    with ThreadPoolExecutor(workers) as pool:
+    with one_blas_thread(), ThreadPoolExecutor(workers) as pool:
         parts = list(pool.map(function, *(np.array_split(array, workers) for array in arrays)))
     if isinstance(parts[0], tuple):
         return cast(Result, tuple(np.concatenate(column) for column in zip(*parts, strict=True)))

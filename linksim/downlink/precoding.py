@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from feedback.arrays import Array
+from feedback.arrays import Array, unit_norm
 from feedback.beams import dft_beams
 from feedback.link import Panel
+from feedback.threads import map_rows
 from linksim.downlink.knowledge import Knowledge
 from linksim.scenario.schema import USES_STRENGTH, Downlink
 
@@ -50,14 +51,17 @@ def _inverted(directions: Array, amplitude: Array, users: int, snr: float | None
     users who report the same codeword from making the matrix singular.
     """
     layers = directions.shape[-1]
-    g = side_by_side(directions * amplitude[..., None, :], users).astype(complex)
-    streams = np.count_nonzero(g.any(axis=-2), axis=-1)[..., None, None]
-    loading = 1e-9 if snr is None else np.maximum(streams, 1) / snr
-    rows = g.conj().swapaxes(-1, -2)
-    w = np.linalg.solve(rows @ g + loading * np.eye(users * layers), rows).conj()
-    w /= np.maximum(np.linalg.norm(w, axis=-1, keepdims=True), 1e-300)
-    by_user = w.reshape(*w.shape[:2], users, layers, -1).transpose(0, 2, 1, 4, 3)
-    return by_user.reshape(directions.shape).astype(np.complex64)
+
+    def invert(columns: Array, amplitudes: Array) -> Array:
+        """columns: [drop, subband, stream, tx]. amplitudes: [drop, subband or 1, stream, 1]."""
+        g = columns * amplitudes.astype(float)
+        loading = 1e-9 if snr is None else np.maximum((amplitudes > 0).sum(2, keepdims=True), 1) / snr
+        w = np.linalg.inv(g @ g.conj().swapaxes(-1, -2) + loading * np.eye(users * layers)) @ g
+        return unit_norm(w.reshape(-1, w.shape[-1])).astype(np.complex64).reshape(w.shape)
+
+    streams = (side_by_side(x, users).swapaxes(-1, -2) for x in (directions, amplitude[..., None, :]))
+    w = map_rows(invert, *streams)
+    return w.reshape(*w.shape[:2], users, layers, -1).transpose(0, 2, 1, 4, 3).reshape(directions.shape)
 
 
 def side_by_side(columns: Array, users: int) -> Array:

@@ -12,7 +12,7 @@ import numpy as np
 from feedback.codec import Codec
 from feedback.networks.device import select
 from feedback.settings import InputError
-from feedback.threads import cores
+from feedback.threads import cores, one_blas_thread
 from linksim.engine.batches import Batch
 from linksim.engine.loop import Loop, Outcome
 from linksim.engine.plan import CodecSpec, World
@@ -30,7 +30,10 @@ class Simulator:
 
     def __call__(self, batch: Batch, rows: frozenset[int]) -> Outcome:
         cells = [cell for cell in self.world.cells if cell.row in rows]
-        return Loop(self.world, cells, batch, self.model, _built).run() | {"device": np.array(self.device)}
+        with one_blas_thread():
+            return Loop(self.world, cells, batch, self.model, _built).run() | {
+                "device": np.array(self.device)
+            }
 
 
 @lru_cache(maxsize=64)
