@@ -24,7 +24,7 @@ Graph = Callable[[], Callable[..., Any]]
 
 Shapes = list[tuple[int, ...]]
 
-CPU_BATCH = 14  # XNNPACK multiplies seven rows at a time, and larger batches leave the cache
+CPU_BATCH = 28  # XNNPACK multiplies seven rows at a time; more leave the cache, fewer reread the weights
 GPU_BATCH = 2048
 
 
