@@ -9,6 +9,7 @@ import numpy as np
 from feedback.arrays import Array
 from feedback.bits import ceil_log2
 from feedback.phasors import phasor
+from feedback.threads import map_rows
 
 LIGHT_M_PER_S = 299_792_458.0
 CACHE_BYTES = 2**19
@@ -90,11 +91,15 @@ class Multipath:
         )
         response = np.broadcast_to(self._response, (*h.shape[:3], taps))
         step = max(1, CACHE_BYTES // self.gain[0].nbytes)
-        for start in range(0, drops, step):
-            some = slice(start, start + step)
-            gain = self.gain[some].reshape(-1, users, rx * polarisations, taps, rays)
-            if time_s:
-                gain = gain * phasor(self.doppler_hz[some] * np.float64(time_s))[:, :, None]
-            by_tap = gain.swapaxes(2, 3) @ np.moveaxis(self.steering[some], 2, -1)
-            np.matmul(response[some], by_tap.reshape(len(gain), users, taps, -1), out=h[some])
+
+        def fill(starts: Array) -> Array:
+            for some in (slice(start, start + step) for start in starts):
+                gain = self.gain[some].reshape(-1, users, rx * polarisations, taps, rays)
+                if time_s:
+                    gain = gain * phasor(self.doppler_hz[some] * np.float64(time_s))[:, :, None]
+                by_tap = gain.swapaxes(2, 3) @ np.moveaxis(self.steering[some], 2, -1)
+                np.matmul(response[some], by_tap.reshape(len(gain), users, taps, -1), out=h[some])
+            return starts
+
+        map_rows(fill, np.arange(0, drops, step))
         return h.reshape(drops, users, self.tones.count, rx, -1)
