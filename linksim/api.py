@@ -10,7 +10,6 @@ from feedback.settings import InputError
 from linksim.engine.batches import groups_of
 from linksim.engine.plan import Plan
 from linksim.engine.provision import check_weights, train_schemes
-from linksim.scenario.errors import located
 from linksim.scenario.schema import Scenario
 from linksim.scenario.study import ScenarioLike, load_study
 
@@ -61,8 +60,7 @@ def check(
 ) -> list[str]:
     """Says what the scenario would do, or raises `InputError`. Runs none of the user's code."""
     plan = Plan(load_study(scenario, set, only=only), run_own_code=False)
-    with located(plan.study.source):
-        groups_of(plan)
+    groups_of(plan)
     points = len(plan.study.points)
     notes = [f"{plan.study.source} is valid: {points:,} point{'s' * (points > 1)}, {plan.rows:,} rows"]
     notes += [f"{spec.name} has no weights yet, and will be trained first" for spec in check_weights(plan)]
@@ -82,8 +80,7 @@ def train(
     if minutes is not None and not 0 < minutes < float("inf"):
         raise InputError(f"minutes should be a time above 0, not {minutes}")
     plan = Plan(load_study(scenario, set, only=only))
-    with located(plan.study.source):
-        groups_of(plan)
+    groups_of(plan)
     select(device)
     return train_schemes(plan, minutes)
 

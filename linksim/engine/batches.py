@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from feedback.settings import InputError
 from linksim.engine.plan import Cell, Plan, Route, World
+from linksim.scenario.errors import located
 
 CELL_BYTES = 2**29
 """What the cells of one group may hold between slots, unless `batch_drops` asks for more."""
@@ -66,7 +67,8 @@ def groups_of(plan: Plan) -> list[Group]:
             )
             blocks = -(-scenario.batch_drops // block) if scenario.batch_drops else max(1, fitting // block)
             some = replace(world, cells=part)
-            _check_memory(some, min(blocks, -(-world.drops // block)) * block, copies)
+            with located(plan.study.source):
+                _check_memory(some, min(blocks, -(-world.drops // block)) * block, copies)
             groups.append(Group(len(groups), some, block, blocks * block))
     return groups
 

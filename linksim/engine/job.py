@@ -7,7 +7,7 @@ from feedback.networks.device import select
 from feedback.weights import digest
 from linksim.channels.contract import check_channel
 from linksim.console import stderr
-from linksim.engine.batches import groups_of
+from linksim.engine.batches import Group, groups_of
 from linksim.engine.folder import Folder, write_text
 from linksim.engine.plan import Plan
 from linksim.engine.provision import provide_weights
@@ -30,8 +30,8 @@ def run_study(
 ) -> Path:
     """Fills a result folder and returns it. By default it is named after the study and its fingerprint."""
     stopwatch, plan = Stopwatch(), Plan(study)
+    groups = groups_of(plan)
     with located(study.source):
-        groups_of(plan)
         for channel in dict.fromkeys(world.channel for world in plan.worlds if is_own(world.channel.cls)):
             check_channel(channel.build())
     check_workers(workers, scheduler)
@@ -52,8 +52,7 @@ def run_study(
         stderr.print(
             f"{study.name}: {plan.rows:,} rows at {points:,} point{'s' * (points > 1)}, into {folder.path}"
         )
-        _learn_covariances(plan)
-        groups = groups_of(plan)
+        _learn_covariances(groups)
         runner = Runner(groups, folder, stopwatch)
         with open_workers(workers, scheduler, device) as pool:
             runner.run(pool)
@@ -69,8 +68,8 @@ def run_study(
     return folder.path
 
 
-def _learn_covariances(plan: Plan) -> None:
-    worlds = [world for world in plan.worlds if world.scenario.estimation.model == "lmmse"]
+def _learn_covariances(groups: list[Group]) -> None:
+    worlds = [group.world for group in groups if group.world.scenario.estimation.model == "lmmse"]
     for channel in dict.fromkeys(world.channel for world in worlds):
         model = channel.single_user.build()
         covariance = Covariance.learn(ChannelTraining(model, Path()).channels, model.grid.entries)

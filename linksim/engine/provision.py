@@ -31,7 +31,7 @@ def purpose_of(spec: CodecSpec, codec: TrainedCodec) -> Purpose:
     settings, channel = codec.trained_for(), spec.channel.single_user.model.trained_for()
     if is_own(spec.channel.cls):
         channel |= input_digests(spec.channel.cls, channel)
-    name = spec.cls.__qualname__ if is_own(spec.cls) else spec.settings.codec
+    name = _codec_name(spec)
     version: int | str = codec.version
     if is_own(spec.cls):
         settings |= input_digests(spec.cls, settings)
@@ -134,6 +134,11 @@ def train(spec: CodecSpec, codec: TrainedCodec, minutes: float | None = None) ->
         lock.release()
 
 
+def _codec_name(spec: CodecSpec) -> str:
+    """A user's class goes by its own name, so its weights survive a move of its file."""
+    return spec.cls.__qualname__ if is_own(spec.cls) else str(spec.settings.codec)
+
+
 def _trainable(spec: CodecSpec) -> TrainedCodec:
     codec = spec.cls(spec.settings, spec.link)
     assert isinstance(codec, TrainedCodec)
@@ -173,9 +178,7 @@ def _named(spec: CodecSpec, codec: TrainedCodec) -> Weights:
     """Named weights may come from another channel or recipe, but must otherwise fit."""
     weights, wanted = _loaded(Path(spec.settings.weights)), codec.trained_for()
     made = weights.purpose
-    pairs: dict[str, tuple[object, object]] = {
-        "codec": (made.codec, spec.cls.__qualname__ if is_own(spec.cls) else spec.settings.codec)
-    }
+    pairs: dict[str, tuple[object, object]] = {"codec": (made.codec, _codec_name(spec))}
     if not is_own(spec.cls):
         pairs["version"] = (made.version, codec.version)
     pairs |= {key: (value, wanted[key]) for key, value in made.settings.items() if key in wanted}

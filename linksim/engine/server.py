@@ -13,7 +13,7 @@ from linksim.downlink.strength import best_rank
 from linksim.downlink.throughput import LinkAdaptation, mcs_table
 from linksim.engine.instant import Instant
 from linksim.engine.stopwatch import Stopwatch
-from linksim.scenario.schema import USES_STRENGTH, Downlink
+from linksim.scenario.schema import Downlink
 
 
 class Server:
@@ -26,9 +26,9 @@ class Server:
             self.adaptation = LinkAdaptation(table, batch, downlink.bler_target)
 
     def ideal(self, now: Instant) -> Knowledge:
-        """`perfect`'s knowledge, with the rank that a UE would ask for."""
+        """`perfect`'s knowledge, with the rank that a UE would ask for. Water-filling finds its own."""
         knowledge = now.knowledge(self.link)
-        if self.downlink.throughput or self.precoder in USES_STRENGTH - {"water-filling"}:
+        if self.downlink.throughput or self.precoder == "rzf":
             return replace(
                 knowledge, rank=best_rank(now.h, knowledge.directions, self.link, self.downlink.snr_db)
             )
