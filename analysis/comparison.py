@@ -11,8 +11,10 @@ import pandas as pd
 
 from analysis import matching
 from analysis.differences import difference
+from analysis.headline import ranking_metric
 from analysis.joining import families, fixed_settings, folder_names, joined
 from analysis.points import require_column
+from analysis.presentation import RATE, presentation
 from analysis.quantities import (
     FEEDBACK_SNR,
     OVERHEADS,
@@ -91,18 +93,21 @@ class Comparison:
 
 
 def compare(
-    folders: Sequence[str | Path], baseline: str | None = None, metric: str = "rate_bps_hz"
+    folders: Sequence[str | Path], baseline: str | None = None, metric: str | None = None
 ) -> Comparison:
     """Compares every scheme in `folders` with `baseline`, at the points and precoders that they share.
 
     A name found in several folders is shown as "name (folder)"; as `baseline`, the bare name is the first.
-    The default baseline is the first eType II scheme, else Type I, else FISTA-Net, else the first scheme.
+    The defaults are those of the first folder's `[report]`. Without them the metric is the rate, and the
+    baseline the first eType II scheme, else Type I, else FISTA-Net, else the first scheme.
     """
     if not folders:
         raise ResultsError("nothing to compare; give at least one result folder")
     runs = [load(folder) for folder in {Path(f).resolve(): f for f in folders}.values()]
     quantities, redefined = _shared_metrics(runs)
     compared = {column: described for column, described in quantities.items() if described.compared_field}
+    if metric is None:
+        metric = asked if (asked := ranking_metric(runs[0])) in compared else RATE
     if metric in redefined:
         raise ResultsError(
             f"{_redefinition([metric])}; run the older scenario again, or match another metric"
@@ -161,10 +166,13 @@ def _baseline(table: pd.DataFrame, runs: Sequence[Results], wanted: str | None) 
         choices = ", ".join(label for label, _, _ in schemes)
         raise ResultsError(f"no scheme {wanted} in these results; choose the baseline from {choices}")
 
+    asked = presentation(runs[0].table).baseline
+
     def rank(scheme: tuple[str, str, int]) -> tuple[Any, ...]:
         _, name, run = scheme
         codecs = [built["codec"] for built in runs[run].run["schemes"].get(name, [])]
-        return name == "perfect", name == "no-csi", run, *(usual not in codecs for usual in _USUAL_BASELINES)
+        unusual = [usual not in codecs for usual in _USUAL_BASELINES]
+        return name != asked, name == "perfect", name == "no-csi", run, *unusual
 
     return min(schemes, key=rank)[0]
 

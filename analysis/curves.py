@@ -21,6 +21,7 @@ from analysis.points import (
     table_and_keys,
     varying,
 )
+from analysis.presentation import presentation
 from analysis.quantities import FEEDBACK_SNR, OVERHEADS, quantity, value_number, value_text
 from analysis.results import REFERENCES, Results
 from analysis.styles import Style, styles
@@ -78,13 +79,14 @@ def plot_distribution(results: Results, *, where: Where | None = None, ax: Axes 
     """Draws the distribution of the rate over drops and users, at one point chosen as in `plot`."""
     rows, held = hold(results.table, [*results.swept, "precoder"], where)
     style = styles(results.table["scheme"])
+    label = presentation(rows).label
     shares = np.linspace(0, 1, 201)
     with drawing(ax) as ax, results.drops_reader() as read:
         entries: list[tuple[Artist, str]] = []
         for order, (row, scheme) in enumerate(zip(rows.index, rows["scheme"], strict=True)):
             rates = np.quantile(read(row)["rate_bps_hz"], shares)
             marked = slice(10 + 40 * order // len(rows), -5, 40)  # staggered, as curves often coincide
-            entries.append((ax.plot(rates, shares, markevery=marked, **style[scheme].line)[0], scheme))
+            entries.append((ax.plot(rates, shares, markevery=marked, **style[scheme].line)[0], label(scheme)))
         ax.set(xlabel=_label(rows, "rate_bps_hz"), ylabel="Cumulative probability", ylim=(0, 1))
         ax.grid(True)
         _title(ax, held)
@@ -141,7 +143,11 @@ def _by_scheme(ax: Axes, rows: pd.DataFrame, y: str, style: dict[str, Style]) ->
     if "nmse_bound_db" in rows and y == "nmse_db" and rows["nmse_bound_db"].notna().any():
         bounds = ax.plot(rows["nmse_bound_db"].to_numpy(float), places, "k|", markeredgewidth=0.5)
         legend(ax, [(bounds[0], "bound")])
-    ax.set_yticks(places, [wrapped(name, _NAME_CHARACTERS) for name in rows["scheme"]], **PLAIN)
+    ax.set_yticks(
+        places,
+        [wrapped(presentation(rows).label(name), _NAME_CHARACTERS) for name in rows["scheme"]],
+        **PLAIN,
+    )
     ax.set_ylim(len(rows) - 0.4, -0.6)
     ax.set_xlabel(wrapped(_label(rows, y)), **PLAIN)
     ax.grid(True)
@@ -176,7 +182,7 @@ def _curves(ax: Axes, rows: pd.DataFrame, x: str, y: str, style: dict[str, Style
             ax.fill_between(at, low, high, color=look["color"], alpha=0.2, linewidth=0)
         else:
             ax.vlines(at, low, high, colors=look["color"], linewidth=0.7)
-        entries.append((ax.plot(at, values, label=name, **look)[0], name))
+        entries.append((ax.plot(at, values, label=name, **look)[0], presentation(rows).label(name)))
         if y == "nmse_db" and "nmse_bound_db" in curve and curve["nmse_bound_db"].notna().any():
             bound = curve["nmse_bound_db"].to_numpy(float)
             if (same := bound.round(2).tobytes()) not in bounds:

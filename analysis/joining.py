@@ -41,7 +41,8 @@ def folder_names(runs: Sequence[Results]) -> list[str]:
 
 def fixed_settings(run: Results) -> dict[str, Any]:
     """By dotted key, the settings that were in effect and not swept."""
-    settings = _flattened({key: value for key, value in run.run["scenario"].items() if key != "sweep"})
+    tables = {key: value for key, value in run.run["scenario"].items() if key not in ("sweep", "report")}
+    settings = _flattened(tables | {"schemes": _schemes(run)})
     ideal = settings.get("uplink.model") == "ideal" and "uplink.model" not in run.swept
     unused = {*run.swept, "description", *([FEEDBACK_SNR] if ideal else [])}
     return {key: value for key, value in settings.items() if key not in unused and value is not None}
@@ -51,12 +52,20 @@ def families(run: Results) -> list[list[str]]:
     """The groups of two or more schemes whose settings differ only in the size of the report."""
     groups: dict[str, list[str]] = {}
     ran = set(run.table["scheme"])
-    for name, settings in run.run["scenario"].get("schemes", {}).items():
+    for name, settings in _schemes(run).items():
         if name in ran:
             # Which of those keys are set tells an analog report from a digital one.
             kind = {key: key in SIZE_KEYS or value for key, value in settings.items() if value is not None}
             groups.setdefault(json.dumps(kind, sort_keys=True), []).append(name)
     return [names for names in groups.values() if len(names) > 1]
+
+
+def _schemes(run: Results) -> dict[str, dict[str, Any]]:
+    """Each scheme's keys, without its label."""
+    return {
+        name: {key: value for key, value in settings.items() if key != "label"}
+        for name, settings in run.run["scenario"].get("schemes", {}).items()
+    }
 
 
 def _flattened(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from analysis.points import overhead_key
-from analysis.quantities import FEEDBACK_SNR, OVERHEADS
+from analysis.quantities import FEEDBACK_SNR, OVERHEADS, better_sign
 
 RESOURCES = (FEEDBACK_SNR, *OVERHEADS)
 COLUMNS = ["resource", "target", "needed", "outcome", "least_run", "most_run"]
@@ -43,7 +43,7 @@ def _along(
     key: str, rows: pd.DataFrame, baseline: pd.DataFrame, keys: Sequence[str], resource: str, metric: str
 ) -> Iterator[dict[Any, Any]]:
     """The answers on the curves that `rows` form where only `key` varies."""
-    sign = -1 if metric.startswith("nmse") else 1
+    sign = better_sign(metric)
     held = [other for other in ["precoder", *keys] if other != key]
     rows = rows.sort_values(resource)
     amounts, scores = rows[resource].to_numpy(float), sign * rows[metric].to_numpy(float)

@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from analysis.presentation import presentation
 from analysis.quantities import in_sentence, key_quantity, value_identity, value_text
 from analysis.results import Results, ResultsError
 
@@ -34,24 +35,28 @@ def hold(
 ) -> tuple[pd.DataFrame, dict[str, Any]]:
     """The rows at `where`, and the values that they are held at.
 
-    Each of `keys` that `where` leaves open is held too: `precoder` at the first one, and a swept key at the
-    middle of its sweep. The choice never looks at the results.
+    Each of `keys` that `where` leaves open is held too: at the scenario's `report.at`, or else `precoder` at
+    the first one and a swept key at the middle of its sweep. The choice never looks at the results.
     """
     held = {}
     for key, wanted in (where or {}).items():
         require_column(table, key)
         values = table[key].unique().tolist()
-        matches = [value for value in values if value_identity(value) == value_identity(wanted)]
-        if not matches:
+        if not (matches := _equal(values, wanted)):
             choices = ", ".join(map(value_text, values[:12]))
             raise ResultsError(f"no results at {key} = {value_text(wanted)}; choose from {choices}")
         table, held[key] = table[table[key] == matches[0]], matches[0]
     for key in keys:
         values = table[key].unique().tolist()
         if len(values) > 1:
-            held[key] = values[0 if key == "precoder" else len(values) // 2]
+            chosen = _equal(values, at[key]) if key in (at := presentation(table).at) else []
+            held[key] = chosen[0] if chosen else values[0 if key == "precoder" else len(values) // 2]
             table = table[table[key] == held[key]]
     return table, held
+
+
+def _equal(values: Sequence[Any], wanted: Any) -> list[Any]:
+    return [value for value in values if value_identity(value) == value_identity(wanted)]
 
 
 def require_column(table: pd.DataFrame, column: str) -> None:

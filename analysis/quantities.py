@@ -98,6 +98,13 @@ def key_quantity(key: str) -> Quantity:
     return _OTHER_COLUMNS.get(key) or Quantity(key)
 
 
+def better_sign(column: str) -> int:
+    """−1 for an error, a loss or a cost, of which less is better; otherwise 1."""
+    return (
+        -1 if column.startswith("nmse") or column in ("bler", "report_loss", "csi_age_ms", *OVERHEADS) else 1
+    )
+
+
 def in_sentence(name: str) -> str:
     """A name with a small first letter, unless it is an acronym."""
     return name if name[:2].isupper() else name[:1].lower() + name[1:]

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from analysis import canvas
 from analysis.curves import main_key, plot, plot_distribution
-from analysis.headline import finding
+from analysis.headline import finding, ranking_metric
 from analysis.markup import numeric_columns, to_latex, to_markdown
 from analysis.notes import notes
 from analysis.pictures import plot_channels, plot_timeline
@@ -104,10 +104,11 @@ def _figures(results: Results) -> Iterator[tuple[str, str, str, Axes]]:
     section = "Across the sweep" if main != "scheme" else "Scheme by scheme"
     accuracy = [y for y in filled(main, "nmse_db", "nmse_domain_db", "sgcs", "sgcs_2") if applies(table, y)]
     more = filled(main, *(y for y, metric in metrics(table).items() if metric.plotted and y not in accuracy))
-    for y in dict.fromkeys([*accuracy, _RATE, *(y for y in more if applies(table, y))]):
+    first = [] if (asked := ranking_metric(results)) == _RATE else filled(main, asked)
+    for y in dict.fromkeys([*first, *accuracy, _RATE, *(y for y in more if applies(table, y))]):
         yield curve(section, y, main)
     for x in keys:
-        for y in [*filled(x, *accuracy)[:1], _RATE]:
+        for y in [*filled(x, *first, *accuracy)[:1], _RATE]:
             yield curve(section, y, x)
 
     section = "Cost and benefit"

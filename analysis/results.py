@@ -14,6 +14,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from analysis.format_1 import FORMAT_1_METRICS
+from analysis.presentation import Presentation
 from analysis.quantities import describe_metrics, metrics
 
 FORMAT_VERSION = 2
@@ -109,6 +110,7 @@ def load(folder: str | Path) -> Results:
     with _reading(folder / "run.json"):
         describe_metrics(table, run["metrics"])
         metrics(table)
+        Presentation.of_scenario(run["scenario"]).attach(table)
     return Results(folder, table, run)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from analysis.presentation import presentation
 from analysis.quantities import PUBLISHED, key_quantity, metrics, quantity, value_text
 from analysis.results import Results
 
@@ -36,7 +37,7 @@ def summary(table: pd.DataFrame, swept: Sequence[str], width: int | None = 100) 
     shown = full
     if width is not None:
         room = width - sum(_width(header, cells) for header, cells in labels.items())
-        shown = _fit(headers, bare, full, room)
+        shown = _fit(headers, bare, full, room, first=presentation(table).metric)
     numbers = {headers[column]: shown[column] for column in columns if column in shown}
     return pd.DataFrame(labels | numbers, index=table.index)
 
@@ -44,7 +45,8 @@ def summary(table: pd.DataFrame, swept: Sequence[str], width: int | None = 100) 
 def label_cells(table: pd.DataFrame, swept: Sequence[str]) -> dict[str, list[str]]:
     """By header, the cells that say which point, scheme and precoder a row is."""
     columns = [*swept, "scheme", *(["precoder"] if table["precoder"].nunique() > 1 else [])]
-    return {key_quantity(column).header: [value_text(value) for value in table[column]] for column in columns}
+    cells = {key_quantity(column).header: list(map(value_text, table[column])) for column in columns}
+    return cells | {"Scheme": list(map(presentation(table).label, table["scheme"]))}
 
 
 def half_widths(table: pd.DataFrame, column: str) -> "pd.Series[float]":
@@ -56,8 +58,13 @@ def half_widths(table: pd.DataFrame, column: str) -> "pd.Series[float]":
 def complexity(results: Results) -> pd.DataFrame:
     """Each scheme's size and cost per report, one row per distinct configuration."""
     counts = {"parameters": "Parameters", "encoder_macc": "UE (MACC)", "decoder_macc": "BS (MACC)"}
+    label = presentation(results.table).label
     rows = [
-        [name, str(built["codec"]), *("" if built.get(k) is None else f"{built[k]:,.0f}" for k in counts)]
+        [
+            label(name),
+            str(built["codec"]),
+            *("" if built.get(k) is None else f"{built[k]:,.0f}" for k in counts),
+        ]
         for name, configurations in results.run["schemes"].items()
         for built in configurations
     ]
@@ -92,13 +99,13 @@ def _width(header: str, cells: Sequence[str]) -> int:
 
 
 def _fit(
-    headers: dict[str, str], bare: dict[str, list[str]], full: dict[str, list[str]], room: int
+    headers: dict[str, str], bare: dict[str, list[str]], full: dict[str, list[str]], room: int, first: str
 ) -> dict[str, list[str]]:
     """Adds each column or interval, by priority, that still fits in `room` characters."""
     shown: dict[str, list[str]] = {}
     published = [column for column in bare if column.startswith(PUBLISHED)]
     ours = [column.removeprefix(PUBLISHED) for column in published]
-    for wanted in [*ours, *published, *_PRIORITIES, *bare]:
+    for wanted in [f"{first}±", *ours, *published, *_PRIORITIES, *bare]:
         column, with_interval = wanted.removesuffix("±"), wanted.endswith("±")
         if column not in bare or (column in shown and not with_interval):
             continue

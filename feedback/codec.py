@@ -12,7 +12,7 @@ from feedback.domain import AngularDelay
 from feedback.fitting import Fitted, Training
 from feedback.link import Link
 from feedback.messages import Estimate, Received, Report, ReportFormat
-from feedback.settings import InputError, InputFile, Ratio, Settings
+from feedback.settings import InputError, InputFile, Label, Ratio, Settings
 
 
 class CodecSettings(Settings):
@@ -22,6 +22,8 @@ class CodecSettings(Settings):
     """The codec's name, or `file.py:Class` for your own."""
     weights: InputFile | None = None
     """A weights file, for codecs that train. Without it, weights are bundled, cached or trained now."""
+    label: Label = None
+    """What legends, tables and the finding call the scheme; by default its name. It changes no result."""
 
     NOT_TRAINED_ON: ClassVar[set[str]] = {"codec", "weights", "quantizer_bits"}
     """Keys that may change without new weights."""

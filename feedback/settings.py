@@ -63,11 +63,20 @@ def _existing(path: str) -> str:
     return path
 
 
+def _visible(text: str | None) -> str | None:
+    if text is not None and not text.strip():
+        raise ValueError("is blank; write some text, or leave the key out")
+    return text
+
+
 Ratio = Annotated[float, Field(gt=0, le=1), BeforeValidator(_fraction, json_schema_input_type=float | str)]
 """A number in (0, 1], written as 0.25 or "1/4"."""
 
 InputFile = Annotated[str, BeforeValidator(_absolute), AfterValidator(_existing)]
 """The absolute path of a file that exists. Name such a key `path` or `*_path`."""
+
+Label = Annotated[str | None, AfterValidator(_visible), Field(exclude=True)]
+"""A name to show. It is left out of every dump, so that no weights key or fingerprint can depend on it."""
 
 AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 """Lets a lower-case `Literal` be written in any letter case."""

@@ -100,8 +100,8 @@ def compare(
         str | None, typer.Option(metavar="SCHEME", help="The scheme to compare with.")
     ] = None,
     metric: Annotated[
-        str, typer.Option(metavar="COLUMN", help="What to match: sgcs, nmse_db or throughput_bps_hz too.")
-    ] = "rate_bps_hz",
+        str | None, typer.Option(metavar="COLUMN", help="What to match: the rate, sgcs, nmse_db, ...")
+    ] = None,
 ) -> None:
     """Paired differences from a baseline, and the uplink SNR and overhead needed to match it."""
     import analysis

@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 from feedback.networks.runtimes.device import select
 from feedback.storage.weights import digest
@@ -50,6 +51,7 @@ def run_study(
         # Users' own code can read files that no fingerprint sees, so its finished results are never reused.
         if folder.finished and not own_code:
             stderr.print(f"{folder.path} holds this run's results already")
+            _describe(folder, study, json.loads(folder.record.read_bytes()))
             return folder.path
         stderr.print(f"{study.name}: {plan.size()}, into {folder.path}")
         _learn_covariances(groups)
@@ -58,14 +60,19 @@ def run_study(
             runner.run(pool)
         with stopwatch("store"):
             write_results(groups, runner.stoppers, folder, study.scenario.sweep)
-        write_text(folder.path / "scenario.toml", study.toml())
         facts = {
             "device": "; ".join(sorted(runner.devices)),
             "seconds": stopwatch.seconds,
             "fingerprint": mark,
         }
-        write_text(folder.record, json.dumps(record(plan, **facts), indent=1, default=float))
+        _describe(folder, study, record(plan, **facts))
     return folder.path
+
+
+def _describe(folder: Folder, study: Study, run: dict[str, Any]) -> None:
+    """Writes scenario.toml and run.json, with the labels and `[report]` as they are now."""
+    write_text(folder.path / "scenario.toml", study.toml())
+    write_text(folder.record, json.dumps(run | {"scenario": study.resolved()}, indent=1, default=float))
 
 
 def _learn_covariances(groups: list[Group]) -> None:

@@ -33,7 +33,7 @@ LIBRARIES = (
 def scenario_fingerprint(study: Study) -> dict[str, str]:
     """The part that is known before any weights are. The order of schemes and swept keys sets the rows'."""
     order = [*study.scenario.schemes, *study.scenario.sweep]
-    return {"scenario": digest([study.resolved(), order, study.only and sorted(set(study.only))])}
+    return {"scenario": digest([study.simulated(), order, study.only and sorted(set(study.only))])}
 
 
 def fingerprint(plan: Plan) -> dict[str, str]:

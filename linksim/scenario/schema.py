@@ -12,13 +12,14 @@ from pydantic import (
 )
 
 from feedback.codec import CodecSettings
-from feedback.settings import Settings, suggestion
+from feedback.settings import Label, Settings, suggestion
 from linksim.channels.base import ChannelSettings
 from linksim.downlink.settings import Downlink
 from linksim.estimation import Estimation
 from linksim.metrics.catalogue import REFERENCES
 from linksim.plugins.catalogue import CHANNEL_CATALOGUE, CODEC_CATALOGUE, Catalogue
 from linksim.scenario.published import Published
+from linksim.scenario.report import ReportSettings
 from linksim.uplink import UplinkSettings
 
 MOST_SNR_DB = 100
@@ -82,6 +83,8 @@ class PerUser(Settings):
 
     per_user: list[str] = Field(min_length=1)
     """One other scheme's name for each user."""
+    label: Label = None
+    """What legends, tables and the finding call the scheme."""
 
 
 class OwnCodec(CodecSettings):
@@ -146,6 +149,7 @@ class Scenario(Settings):
     schemes: dict[str, Scheme] = Field(default_factory=dict)
     """The schemes, by the names shown in results. `perfect` and `no-csi` are always added."""
     published: Published | None = None
+    report: ReportSettings = Field(default_factory=ReportSettings)
     sweep: dict[str, str | list[ClassOrName]] = Field(default_factory=dict)
     """Dotted keys and their values, as lists or "start:stop:step". Every combination is one point."""
 

@@ -15,6 +15,7 @@ from linksim.metrics.catalogue import REFERENCES
 from linksim.scenario.errors import located
 from linksim.scenario.ranges import MAX_POINTS
 from linksim.scenario.reading import find_scenario, read_scenario
+from linksim.scenario.report import without_lost
 from linksim.scenario.schema import Scenario
 from linksim.scenario.tables import (
     MAX_DEPTH,
@@ -54,7 +55,12 @@ class Study:
 
     def resolved(self) -> Table:
         """Every key, defaults included, as JSON values."""
-        table = self.scenario.model_dump(mode="json", exclude_none=True)
+        report = self.scenario.report.model_dump(mode="json", exclude_none=True)
+        return _with_labels(self.simulated(), self.scenario) | {"report": report}
+
+    def simulated(self) -> Table:
+        """`resolved` without the labels and `[report]`, which change no result."""
+        table = self.scenario.model_dump(mode="json", exclude_none=True, exclude={"report"})
         written = _written(self.scenario, "json")
         if any(key.endswith(".codec") for key in self.scenario.sweep):
             table["schemes"] = written["schemes"]
@@ -82,11 +88,14 @@ def load_study(
     source = str(scenario) if isinstance(scenario, str | Path) else "scenario"
     table = _tables(scenario)
     with located(source):
-        own_sweep = table.pop("sweep")
+        written = dict(table)
+        own_sweep = dict(table.pop("sweep"))
         axes = own_sweep if sweep is None else with_absolute_paths(_swept_values(dict(sweep)), Path())
+        table.pop("report", None)
         for key, value in (settings or {}).items():
             table = with_value(table, key, with_absolute_paths(plain(value), Path(), key))
             axes.pop(key, None)
+        table = _with_report_of(written, table, axes)
         if "sweep" in table:
             raise InputError("--set cannot change the sweep; use linksim sweep SCENARIO KEY=VALUES")
         check_not_swept(table, settings or {}, axes)
@@ -99,6 +108,8 @@ def load_study(
         except (ValidationError, InputError):  # the sweep supplies a key that the rest needs
             base = points[0].scenario
         base = base.model_copy(update={"sweep": axes})
+        precoders = dict.fromkeys(name for point in points for name in point.scenario.downlink.precoders)
+        base.report.check([*base.schemes, *REFERENCES], {**axes, "precoder": list(precoders)})
         only = [only] if isinstance(only, str) else only
         for name in only or ():
             if name not in (known := [*base.schemes, *REFERENCES]):
@@ -117,6 +128,22 @@ def _written(scenario: Scenario, mode: str) -> Table:
     return table
 
 
+def _with_labels(table: Table, scenario: Scenario) -> Table:
+    """Puts the schemes' labels, which no dump holds, back into a dump of the scenario."""
+    for name, scheme in scenario.schemes.items():
+        if label := getattr(scheme, "label", None):
+            table["schemes"][name]["label"] = label
+    return table
+
+
+def _with_report_of(original: Table, changed: Table, axes: Table) -> Table:
+    """`changed`, with what still applies of the original's `[report]` under its own."""
+    if "report" not in original:
+        return changed
+    inherited = without_lost(original["report"], original, changed | {"sweep": axes})
+    return changed | merged({"report": inherited}, {"report": changed.get("report", inherited)})
+
+
 def _scenario_at(table: Table, swept: dict[str, Any]) -> Scenario:
     """The scenario at one point of the sweep."""
     for key, value in swept.items():
@@ -131,6 +158,8 @@ def _swept_values(sweep: Any) -> dict[str, list[Any]]:
     axes = {}
     for path, values in leaves(sweep):
         key = ".".join(path)
+        if key.partition(".")[0] == "report" or (key.startswith("schemes.") and key.endswith(".label")):
+            raise InputError(f"{key} changes no result, so it cannot be swept; give it one value")
         with located(table=f"sweep of {key}"):
             axes[key] = sweep_values(values)
     return axes
@@ -140,7 +169,7 @@ def _tables(scenario: ScenarioLike, folder: Path = Path(), depth: int = 0) -> Ta
     """The raw tables, with `extends` applied, paths absolute, and a flat `sweep`."""
     source = "scenario"
     if isinstance(scenario, Scenario):
-        table = _written(scenario, "python")
+        table = _with_labels(_written(scenario, "python"), scenario)
     elif isinstance(scenario, Mapping):
         table = dict(scenario)
     else:
@@ -156,6 +185,8 @@ def _tables(scenario: ScenarioLike, folder: Path = Path(), depth: int = 0) -> Ta
         base = {"sweep": {}} if parent is None else _tables(parent, folder, depth + 1)
         inherited = {key: values for key, values in base["sweep"].items() if key not in own_keys}
         axes = inherited if sweep is None else with_absolute_paths(_swept_values(sweep), folder)
-        table = merged(base, with_absolute_paths(table, folder)) | {"sweep": axes}
+        unreported = {key: value for key, value in base.items() if key != "report"}
+        table = _with_report_of(base, merged(unreported, with_absolute_paths(table, folder)), axes)
+        table["sweep"] = axes
         check_not_swept(table, own_keys, inherited if sweep is None else ())
         return table

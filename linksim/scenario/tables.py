@@ -66,7 +66,9 @@ def merged(base: Table, changes: Table, path: tuple[str, ...] = ()) -> Table:
     if names_a_class and changes.get(catalogue.key, base.get(catalogue.key)) != base.get(catalogue.key):
         # Another model or codec inherits only the keys that it has too.
         known = _keys_of(catalogue, changes[catalogue.key])
-        result = {key: value for key, value in base.items() if key in known and key != "weights"}
+        result = {
+            key: value for key, value in base.items() if key in known and key not in ("weights", "label")
+        }
     for key, value in changes.items():
         if isinstance(value, dict) and isinstance(result.get(key), dict):
             value = merged(result[key], value, (*path, key))

@@ -28,6 +28,7 @@ def write_folder(
     precoders=("svd",),
     drops=lambda scheme: 200,
     users=1,
+    schemes_table=None,
     **scenario,
 ):
     """Every row's rate is `rate`, plus fading that all schemes share, plus a little noise of its own."""
@@ -37,6 +38,7 @@ def write_folder(
         "channel": {"model": "mmwave"},
         "uplink": {"snr_db": 10},
         "sweep": sweep,
+        "schemes": schemes_table or {},
     } | scenario
     rows, arrays = [], {}
     names = [*schemes, "perfect", "no-csi"]

@@ -36,6 +36,32 @@ def test_one_scheme_and_none(make_folder):
     assert sentence(make_folder([])) == "In this run, perfect CSI gives 20.00 bit/s/Hz and no CSI 1.50."
 
 
+def test_the_report_table_chooses_the_metric_the_rival_and_the_point(make_folder):
+    folder = make_folder(
+        ["a", "b", "c"],
+        {"uplink.snr_db": [0, 10, 20]},
+        schemes_table={"c": {"label": "Ours"}},
+        report={"metric": "nmse_db", "baseline": "a", "at": {"uplink.snr_db": 20}},
+    )
+    # The NMSE falls by 2.5 dB for each bit of rate, and c has one bit more than a.
+    assert re.fullmatch(
+        r"At feedback SNR 20 dB, Ours gives the lowest NMSE, -14\.\d\d dB, 2\.\d\d ± 0\.0\d less than a; "
+        r"Ours has the lowest mean at every point of the sweep\.",
+        sentence(folder),
+    )
+    assert analysis.compare([folder]).metric == "nmse_db"
+
+
+def test_a_baseline_that_is_ahead_is_said_to_be(make_folder):
+    assert " less than perfect" in sentence(make_folder(report={"baseline": "perfect"}))
+
+
+def test_a_metric_or_baseline_that_the_run_lacks_is_named(make_folder):
+    results = analysis.load(make_folder(report={"metric": "bler", "baseline": "etype2"}))
+    assert "tslr gives the highest rate" in analysis.finding(results)
+    assert [("bler" in note, "etype2" in note) for note in analysis.notes(results)] == [(1, 0), (0, 1)]
+
+
 def test_sounding_does_not_take_the_lead_from_the_feedback_schemes(make_folder):
     assert "tslr gives the highest rate" in analysis.finding(
         analysis.load(make_folder(["pca", "tslr", "srs"]))
