@@ -173,6 +173,9 @@ class TrainedCodec(Codec):
     needs_training_data: ClassVar[bool] = True
     """If False, on a channel that has no training data the codec runs without `fit` and `load`."""
 
+    trains_through_uplink: ClassVar[bool] = True
+    """If False, `fit` never calls `training.send`, so the same weights serve under any peak limit."""
+
     @abstractmethod
     def fit(self, training: Training) -> Fitted:
         """Learns the weights."""

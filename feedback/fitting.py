@@ -29,7 +29,10 @@ class Training(Protocol):
         """Uplink noise and its variance, both [count, values], at SNRs uniform in `snr_db` (None: none)."""
 
     def send(self, values: Tensor, noise: Tensor, ops: ModuleType) -> Tensor:
-        """The differentiable uplink: `Received.values` for [batch, value]. `ops` is numpy or keras.ops."""
+        """The differentiable uplink: `Received.values` for [batch, value]. `ops` is numpy or keras.ops.
+
+        It scales the values, limits their peaks if the scenario's uplink does, and adds the noise.
+        """
 
     def progress(self, fraction: float, note: str = "") -> None:
         """Tells the user how far training has come."""

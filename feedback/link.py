@@ -77,6 +77,8 @@ class Link:
     """The variance of the white noise on each entry of the UE's estimate. Only the encoder may use it."""
     slot_ms: float = field(default=1.0, repr=False)
     """The length of a slot."""
+    peak_limit_db: float | None = field(default=None, repr=False)
+    """The uplink's limit on the peak-to-average power ratio of a report's waveform, if it has one."""
 
     @property
     def subbands(self) -> int:

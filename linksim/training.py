@@ -9,6 +9,7 @@ from types import ModuleType
 import numpy as np
 
 from feedback.arrays import Array, Tensor
+from feedback.numerics.waveform import limit_peaks
 from linksim.channels.base import ChannelModel, at_unit_power
 from linksim.streams import Split, Streams
 
@@ -24,6 +25,7 @@ class ChannelTraining:
     checkpoint: Path
     minutes: float | None = None
     on_progress: Callable[[float, str], None] | None = None
+    peak_limit_db: float | None = None
 
     def __post_init__(self) -> None:
         self._block = lru_cache(maxsize=2)(self._draw_block)
@@ -44,7 +46,10 @@ class ChannelTraining:
         return np.sqrt(variance) * rng.standard_normal((count, values), np.float32), variance
 
     def send(self, values: Tensor, noise: Tensor, ops: ModuleType) -> Tensor:
-        return values / ops.sqrt(ops.mean(values * values, axis=-1, keepdims=True) + 1e-20) + noise
+        sent = values / ops.sqrt(ops.mean(values * values, axis=-1, keepdims=True) + 1e-20)
+        if self.peak_limit_db is not None:
+            sent = limit_peaks(sent, self.peak_limit_db, ops)
+        return sent + noise
 
     def progress(self, fraction: float, note: str = "") -> None:
         if self.on_progress:

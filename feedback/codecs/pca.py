@@ -56,6 +56,7 @@ class Pca(LinearCodec):
 
     Settings = PcaSettings
     settings: PcaSettings
+    trains_through_uplink = False
 
     def __init__(self, settings: PcaSettings, link: Link) -> None:
         whole_channel = settings.input == "channel"

@@ -49,6 +49,8 @@ class DeliveredReport:
     lost: Array
     payload_bits: Array
     channel_uses: Array
+    papr: Array
+    """The waveform's peak-to-average power ratio, linear. NaN where no waveform is simulated."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -163,7 +165,7 @@ class CsiReportConfig:
 
     def send(self, report: CsiReport, draws: Draws) -> DeliveredReport:
         """A report is lost if either part is. The BS takes Part 2 apart by the Part 1 that it read."""
-        part1, part2 = self.uplink.send(report.part1, report.part2, self._size_of, draws)
+        part1, part2, papr = self.uplink.send(report.part1, report.part2, self._size_of, draws)
         rank = self._rank(part1)
         gain_bits = part2.bits[:, : self._gain_bits(self._ranks[-1])]
         size_sent = self._size_of(report.part1)
@@ -174,6 +176,7 @@ class CsiReportConfig:
             lost=part2.lost,
             payload_bits=self._payload_bits[size_sent],
             channel_uses=self._uses[size_sent],
+            papr=papr,
         )
 
     def _codec_part(self, index: int, part1: Array, part2: Received, rank: Array) -> Received:

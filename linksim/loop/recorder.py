@@ -65,6 +65,7 @@ class Recorder:
                 report.lost,
                 report.payload_bits,
                 report.channel_uses,
+                report.papr,
             )
             self._latest_report[link] = measure(arrival)
             if receiver.estimate is not None and link in self._shown.values():

@@ -24,6 +24,8 @@ class SoundingConfig(CsiReportConfig):
 
     def __init__(self, uses: int, ri_cqi: RiCqi | None, uplink: UplinkSettings) -> None:
         self._reserved = ReportFormat(values=2 * uses)
+        # The standard's sounding sequences have lower peaks than QPSK. Their waveform is not simulated.
+        uplink = uplink.model_copy(update={"peak_limit_db": None})
         super().__init__([CodecSizes(self._reserved, group_ends=np.zeros((1, 1), int))], ri_cqi, uplink)
 
     @staticmethod
@@ -57,4 +59,4 @@ class SoundingConfig(CsiReportConfig):
         values[delivered.lost] = 0
         per_value = np.full_like(values, noise_var / 2)
         received = replace(delivered.codec_parts[0], values=values, noise_var=per_value, scaled=False)
-        return replace(delivered, codec_parts=[received])
+        return replace(delivered, codec_parts=[received], papr=np.full(len(values), np.nan))

@@ -182,4 +182,16 @@ METRICS = [
         short_label="Uses",
         plotted=False,
     ),
+    Metric(
+        "papr_db",
+        "Peak-to-average power ratio",
+        Measurement("papr", ReportArrival, lambda report: report.papr),
+        "The mean over reports of the peak power of the [waveform sent](uplink.md#peak-power) over its mean "
+        "power. Empty on the `ideal` uplink and for `srs`",
+        intervals.mean_db,
+        unit="dB",
+        decimals=1,
+        short_label="PAPR",
+        plotted=False,
+    ),
 ]

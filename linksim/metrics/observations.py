@@ -22,6 +22,7 @@ class ReportArrival:
     lost: Array
     payload_bits: Array
     channel_uses: Array
+    papr: Array
 
     @cached_property
     def error(self) -> Array | None:

@@ -249,6 +249,7 @@ def _link(scenario: Scenario, model: ChannelModel) -> Link:
         period_ms=timing.period_slots * timing.slot_ms,
         time_to_use_ms=timing.time_to_use_ms,
         slot_ms=timing.slot_ms,
+        peak_limit_db=None if scenario.uplink.model == "ideal" else scenario.uplink.peak_limit_db,
     )
     with located(table="downlink.precoders"):
         for name in downlink.precoders:

@@ -12,6 +12,7 @@ from feedback.settings import InputError
 from linksim.streams import Draws
 from linksim.uplink.layout import Layout, lay_out
 from linksim.uplink.modem import Modem, modem_for
+from linksim.uplink.peaks import within_limit
 from linksim.uplink.radio import Awgn, Fading
 from linksim.uplink.settings import UplinkSettings
 
@@ -66,8 +67,9 @@ class TwoPartUplink:
 
     def send(
         self, part1: Array, part2: Report, size_of: Callable[[Array], Array], draws: Draws
-    ) -> tuple[Array, Received]:
-        """Part 1 as the BS read it, and Part 2, which is zero and `lost` if either part failed or was erased.
+    ) -> tuple[Array, Received, Array]:
+        """Part 1 as the BS read it; Part 2, which is zero and `lost` if either part failed or was erased; and
+        each waveform's peak-to-average power ratio, which is NaN on the ideal uplink.
 
         part1: [batch, bit]. Only the start of each row of `part2` is sent, and the rest arrives as zeros.
         `size_of(part1)` gives each row's index into `sizes`. The BS applies it to the Part 1 that it read, so
@@ -82,10 +84,12 @@ class TwoPartUplink:
             lost=np.zeros(len(part1), bool),
         )
         if is_ideal:
+            peak_to_average = np.full(len(part1), np.nan)
             for rows, modem in self._by_size(size_of(part1)):
                 _place(_start_of(part2, rows, modem.format).intact(), received, rows)
         else:
-            equalised = self._radio(self._modulate(part1, part2, size_of(part1)), draws)
+            sent, peak_to_average = self._modulate(part1, part2, size_of(part1))
+            equalised = self._radio(sent, draws)
             read = modem_for(*self.part1).demodulate(equalised)
             part1, after_part1 = read.bits, equalised.part(slice(self._part1_uses, None))
             for rows, modem in self._by_size(size_of(part1)):
@@ -97,16 +101,20 @@ class TwoPartUplink:
                 received, lost=received.lost | (draws.uniform("uplink loss") < self.settings.loss)
             )
         received.bits[received.lost], received.values[received.lost] = 0, 0
-        return part1, received
+        return part1, received, peak_to_average
 
-    def _modulate(self, part1: Array, part2: Report, size: Array) -> Array:
+    def _modulate(self, part1: Array, part2: Report, size: Array) -> tuple[Array, Array]:
+        """The symbols on the air, [batch, use], and their waveform's peak-to-average power ratio, [batch]."""
+        peak_to_average = np.empty(len(part1), np.float32)
         sent, start = np.zeros((len(part1), self._most_uses), np.complex64), self._part1_uses
         sent[:, :start] = modem_for(*self.part1).modulate(Report(bits=part1))
         for rows, modem in self._by_size(size):
-            sent[rows, start : start + modem.layout.uses] = modem.modulate(
-                _start_of(part2, rows, modem.format)
+            end = start + modem.layout.uses
+            sent[rows, start:end] = modem.modulate(_start_of(part2, rows, modem.format))
+            sent[rows, :end], peak_to_average[rows] = within_limit(
+                sent[rows, :end], self.settings.peak_limit_db
             )
-        return sent
+        return sent, peak_to_average
 
     def _by_size(self, size: Array) -> Iterator[tuple[Array | slice, Modem]]:
         """The rows of each size that occurs, with their modem."""

@@ -52,6 +52,8 @@ class UplinkSettings(Settings):
     """The uses that every report spends, pilots included. Without it, each takes what it needs."""
     loss: float = Field(0, ge=0, le=1)
     """The probability that a report is erased, under any model. All schemes lose the same reports."""
+    peak_limit_db: float | None = Field(None, ge=2, le=100)
+    """The highest peak-to-average power ratio that a UE may send; it clips what is above. QPSK meets 6."""
     profile: Annotated[Literal["rayleigh", "tdl-a", "tdl-b", "tdl-c", "tdl-d", "tdl-e"], AnyCase] = "rayleigh"
     """For `fading`: flat Rayleigh fading, or a tapped delay line of TR 38.901."""
     delay_spread_ns: float = Field(300, ge=0, le=100_000)

@@ -48,6 +48,7 @@ class Hybrid(TrainedCodec):
     Settings = HybridSettings
     settings: HybridSettings
     adapts_to_rank = True
+    trains_through_uplink = False
 
     def __init__(self, settings: HybridSettings, link: Link) -> None:
         super().__init__(settings, link)

@@ -31,6 +31,7 @@ class Srs(TrainedCodec):
 
     Settings = SrsSettings
     needs_training_data = False
+    trains_through_uplink = False
 
     def __init__(self, settings: SrsSettings, link: Link) -> None:
         super().__init__(settings, link)

@@ -17,6 +17,7 @@ from autograd.numpy import (
     sum,
     swapaxes,
     tanh,
+    tile,
 )
 from autograd.tracer import getval as stop_gradient
 from scipy.linalg import get_lapack_funcs
@@ -25,6 +26,7 @@ from feedback.arrays import Array, Tensor
 from feedback.networks.runtimes.gradients import with_adjoint
 
 __all__ = [
+    "amax",
     "concatenate",
     "exp",
     "eye",
@@ -39,6 +41,7 @@ __all__ = [
     "sum",
     "swapaxes",
     "tanh",
+    "tile",
 ]
 
 
@@ -46,6 +49,13 @@ def mean(x: Tensor, axis: int | tuple[int, ...] | None = None, keepdims: bool = 
     """Autograd's own turns a float32 gradient into float64, and with it every product that follows."""
     total = sum(x, axis=axis, keepdims=keepdims)
     return total * (total.size / x.size)
+
+
+def amax(x: Tensor, axis: int, keepdims: bool = False) -> Tensor:
+    """With a float32 gradient, as in `mean`."""
+    is_largest = stop_gradient(x) == stop_gradient(x).max(axis, keepdims=True)
+    shares = is_largest / is_largest.sum(axis, keepdims=True, dtype=np.float32)
+    return sum(x * shares, axis=axis, keepdims=keepdims)
 
 
 def symmetric_solver(systems: Array) -> Callable[[Tensor], Tensor]:

@@ -44,7 +44,15 @@ def settings_of(spec: CodecSpec, codec: TrainedCodec) -> dict[str, Any]:
         ratio_taps = AngularDelay(spec.link.grid, getattr(spec.settings, "taps", None)).taps
         if ratio_taps != codec.domain.taps:
             settings["ratio_taps"] = ratio_taps
+    if (peak_limit_db := peak_limit_trained_for(spec, codec)) is not None:
+        settings["peak_limit_db"] = peak_limit_db
     return _as_stored(settings)
+
+
+def peak_limit_trained_for(spec: CodecSpec, codec: TrainedCodec) -> float | None:
+    """The uplink's peak limit, where it distorts values that the codec learns to send."""
+    is_analog = codec.format.values and spec.quantizer_bits is None
+    return spec.link.peak_limit_db if is_analog and codec.trains_through_uplink else None
 
 
 def codec_name(spec: CodecSpec) -> str:

@@ -84,7 +84,7 @@ def weights_file(spec: CodecSpec) -> Path | None:
 
 
 def _check_named(stored: WeightsKey, spec: CodecSpec, codec: TrainedCodec) -> None:
-    """Named weights may come from another channel or `training` table, but must otherwise fit."""
+    """Named weights may come from another channel, peak limit or `training` table, but must otherwise fit."""
     mismatches: dict[str, tuple[object, object]] = {"codec": (stored.codec, codec_name(spec))}
     if not is_own(spec.cls):
         mismatches["version"] = (stored.version, codec.version)
@@ -93,6 +93,7 @@ def _check_named(stored: WeightsKey, spec: CodecSpec, codec: TrainedCodec) -> No
     if is_own(spec.cls):  # its author may have added or removed keys since, and knows what the file holds
         different = {key: pair for key, pair in different.items() if key in wanted and key in stored.settings}
     different.pop("training", None)
+    different.pop("peak_limit_db", None)
     # The rest follows from the shape and the taps, so those are named first.
     mismatches |= {key: different[key] for key in ("shape", "taps", *different) if key in different}
     for key, (theirs, ours) in mismatches.items():

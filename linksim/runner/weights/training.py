@@ -15,7 +15,7 @@ from linksim.loop.specs import CodecSpec
 from linksim.plugins.own_code import OwnCode, is_own, own_code
 from linksim.runner.named_weights import load_weights
 from linksim.runner.weights import store
-from linksim.runner.weights.key import key_of
+from linksim.runner.weights.key import key_of, peak_limit_trained_for
 from linksim.training import ChannelTraining
 
 
@@ -66,7 +66,15 @@ def fitting(spec: CodecSpec, codec: TrainedCodec, minutes: float | None, notice:
     name = store.cache_path(key_of(spec, codec)).stem
     checkpoint = cache_folder("checkpoints") / f"{name}-{minutes or 'full'}.npz"
     with progress_bar(f"Training {what}") as progress:
-        fitted = codec.fit(ChannelTraining(spec.channel.single_user.build(), checkpoint, minutes, progress))
+        fitted = codec.fit(
+            ChannelTraining(
+                spec.channel.single_user.build(),
+                checkpoint,
+                minutes,
+                progress,
+                peak_limit_db=peak_limit_trained_for(spec, codec),
+            )
+        )
     yield fitted
     checkpoint.unlink(missing_ok=True)
 
