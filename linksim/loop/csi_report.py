@@ -21,6 +21,7 @@ from linksim.uplink import UplinkSettings
 from linksim.uplink.grant import Grant, grant_for
 from linksim.uplink.layout import QPSK, fewest_uses, uses_beside_values
 from linksim.uplink.link import TwoPartUplink, check_report
+from linksim.uplink.radio import Noise
 
 MOST_PART1_BITS = 16
 """Of a codec's own, since the size of Part 2 is tabulated for each of their values."""
@@ -159,13 +160,15 @@ class CsiReportConfig:
             part2.values[users, : report.values.shape[1]] = report.values[users]
         return CsiReport(np.hstack([ri_cqi_bits, own_part1]), part2)
 
-    def deliver(self, report: CsiReport, channel: ChannelSnapshot) -> DeliveredReport:
-        """Sends the report in that channel's slot."""
-        return self.send(report, channel.draws)
+    def deliver(
+        self, report: CsiReport, channel: ChannelSnapshot, noise: Noise | None = None
+    ) -> DeliveredReport:
+        """Sends the report in that channel's slot. `noise` stands in for the uplink's own SNR."""
+        return self.send(report, channel.draws, noise)
 
-    def send(self, report: CsiReport, draws: Draws) -> DeliveredReport:
+    def send(self, report: CsiReport, draws: Draws, noise: Noise | None = None) -> DeliveredReport:
         """A report is lost if either part is. The BS takes Part 2 apart by the Part 1 that it read."""
-        part1, part2, papr = self.uplink.send(report.part1, report.part2, self._size_of, draws)
+        part1, part2, papr = self.uplink.send(report.part1, report.part2, self._size_of, draws, noise)
         rank = self._rank(part1)
         gain_bits = part2.bits[:, : self._gain_bits(self._ranks[-1])]
         size_sent = self._size_of(report.part1)

@@ -12,6 +12,7 @@ from linksim.downlink.ri_cqi import RankChoice, RiCqi
 from linksim.downlink.snapshot import ChannelSnapshot
 from linksim.loop.csi_report import CodecSizes, CsiReport, CsiReportConfig, DeliveredReport
 from linksim.uplink import UplinkSettings
+from linksim.uplink.radio import Noise
 
 
 @dataclass(frozen=True)
@@ -47,16 +48,17 @@ class SoundingConfig(CsiReportConfig):
         report = super().assemble([blank], choice)
         return SoundingReport(report.part1, report.part2, sounding.pilots)
 
-    def deliver(self, report: CsiReport, channel: ChannelSnapshot) -> DeliveredReport:
+    def deliver(
+        self, report: CsiReport, channel: ChannelSnapshot, noise: Noise | None = None
+    ) -> DeliveredReport:
         """Every BS antenna receives the pilots through the true channel, and adds noise of its own."""
         assert isinstance(report, SoundingReport)
-        delivered, settings = super().deliver(report, channel), self.uplink.settings
-        values, noise_var = report.pilots.response(channel.h), 0.0
-        if settings.model != "ideal":
-            noise_var = settings.noise_var / report.pilots.energy
-            noise = noise_var**0.5 * channel.draws.complex_normal("sounding noise", values.shape[1] // 2)
-            values += noise.view(np.float32)
+        delivered, settings = super().deliver(report, channel, noise), self.uplink.settings
+        noise = Noise.known(0) if settings.model == "ideal" else noise or Noise.known(settings.noise_var)
+        values, energy = report.pilots.response(channel.h), float(report.pilots.energy)
+        added = channel.draws.complex_normal("sounding noise", values.shape[1] // 2).view(np.float32)
+        values += noise.deviation * energy**-0.5 * added
         values[delivered.lost] = 0
-        per_value = np.full_like(values, noise_var / 2)
+        per_value = np.full_like(values, noise.measured / energy / 2)
         received = replace(delivered.codec_parts[0], values=values, noise_var=per_value, scaled=False)
         return replace(delivered, codec_parts=[received], papr=np.full(len(values), np.nan))

@@ -13,7 +13,7 @@ from linksim.streams import Draws
 from linksim.uplink.layout import Layout, lay_out
 from linksim.uplink.modem import Modem, modem_for
 from linksim.uplink.peaks import within_limit
-from linksim.uplink.radio import Awgn, Fading
+from linksim.uplink.radio import Awgn, Fading, Noise
 from linksim.uplink.settings import UplinkSettings
 
 BYTES_PER_USE, BYTES_PER_CODED_BIT, BYTES_PER_COEFFICIENT = 56, 32, 64
@@ -66,14 +66,20 @@ class TwoPartUplink:
         return total
 
     def send(
-        self, part1: Array, part2: Report, size_of: Callable[[Array], Array], draws: Draws
+        self,
+        part1: Array,
+        part2: Report,
+        size_of: Callable[[Array], Array],
+        draws: Draws,
+        noise: Noise | None = None,
     ) -> tuple[Array, Received, Array]:
         """Part 1 as the BS read it; Part 2, which is zero and `lost` if either part failed or was erased; and
         each waveform's peak-to-average power ratio, which is NaN on the ideal uplink.
 
         part1: [batch, bit]. Only the start of each row of `part2` is sent, and the rest arrives as zeros.
         `size_of(part1)` gives each row's index into `sizes`. The BS applies it to the Part 1 that it read, so
-        an undetected error there makes it decode Part 2 with the wrong code.
+        an undetected error there makes it decode Part 2 with the wrong code. `noise` stands in for the
+        settings' SNR.
         """
         is_ideal = self.settings.model == "ideal"
         received = Received(
@@ -89,7 +95,7 @@ class TwoPartUplink:
                 _place(_start_of(part2, rows, modem.format).intact(), received, rows)
         else:
             sent, peak_to_average = self._modulate(part1, part2, size_of(part1))
-            equalised = self._radio(sent, draws)
+            equalised = self._radio(sent, draws, noise or Noise.known(self.settings.noise_var))
             read = modem_for(*self.part1).demodulate(equalised)
             part1, after_part1 = read.bits, equalised.part(slice(self._part1_uses, None))
             for rows, modem in self._by_size(size_of(part1)):
@@ -127,7 +133,7 @@ class TwoPartUplink:
     def _radio(self) -> Awgn | Fading:
         if self.settings.model == "fading":
             return Fading(self.settings, self._most_uses)
-        return Awgn(self.settings)
+        return Awgn()
 
 
 def check_report(report: Report, format: ReportFormat) -> None:

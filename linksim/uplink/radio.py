@@ -33,13 +33,29 @@ class Equalised(NamedTuple):
         return Equalised(self.symbols[index], self.noise_var[index], shared_var)
 
 
-class Awgn:
-    def __init__(self, settings: UplinkSettings) -> None:
-        self._noise_var = settings.noise_var
+class Noise(NamedTuple):
+    """The noise and interference on each report, per use and antenna, for a signal of energy 1: [batch, 1].
 
-    def __call__(self, sent: Array, draws: Draws) -> Equalised:
-        noise = self._noise_var**0.5 * draws.complex_normal("uplink noise", sent.shape[1])
-        return Equalised(sent + noise, np.full(sent.shape, self._noise_var, np.float32))
+    A single row serves all reports.
+    """
+
+    variance: Array
+    measured: Array
+    """What the BS takes that variance to be."""
+
+    @classmethod
+    def known(cls, variance: float) -> "Noise":
+        return cls(np.array([[variance]]), np.array([[variance]]))
+
+    @property
+    def deviation(self) -> Array:
+        return np.sqrt(self.variance).astype(np.float32)
+
+
+class Awgn:
+    def __call__(self, sent: Array, draws: Draws, noise: Noise) -> Equalised:
+        received = sent + noise.deviation * draws.complex_normal("uplink noise", sent.shape[1])
+        return Equalised(received, np.full(sent.shape, noise.measured, np.float32))
 
 
 class Fading:
@@ -53,37 +69,33 @@ class Fading:
         order = np.argsort(np.argsort(np.arange(uses) * _GOLDEN_RATIO % 1))
         used, self._tone_of_use = np.unique(_evenly(uses, tones)[order], return_inverse=True)
         self._at_data, self._at_pilots = response[:, used], response[:, _evenly(settings.pilots, tones)]
-        self._error_var, self._shared_error_var = np.zeros((2, len(used)))
-        if settings.estimation == "lmmse":
-            self._estimator, self._error_var, self._shared_error_var = _lmmse(
-                self._at_pilots, self._at_data, settings.noise_var
-            )
+        self._lmmse = _Lmmse(self._at_pilots, self._at_data) if settings.estimation == "lmmse" else None
 
-    def __call__(self, sent: Array, draws: Draws) -> Equalised:
-        noise_var = self._settings.noise_var
-        h, estimate = self.channel(draws)
+    def __call__(self, sent: Array, draws: Draws, noise: Noise) -> Equalised:
+        h, estimate = self.channel(draws, noise)
+        error_var, shared_var = self._lmmse.errors(noise.measured) if self._lmmse else np.zeros(2)
         # MRC, ĥᴴy/‖ĥ‖². The antennas' noises combine into one Gaussian, so that one is drawn.
         power = np.maximum(np.sum(estimate.real**2 + estimate.imag**2, axis=1), 1e-24)
         gain = (np.sum(estimate.conj() * h, axis=1) / power).astype(np.complex64)
         thermal, total, shared = (
             (variance / power).astype(np.float32).take(self._tone_of_use, axis=1)
-            for variance in (noise_var, noise_var + self._error_var, self._shared_error_var)
+            for variance in (noise.variance, noise.measured + error_var, shared_var)
         )
-        noise = np.sqrt(thermal) * draws.complex_normal("uplink noise", sent.shape[1])
-        return Equalised(gain.take(self._tone_of_use, axis=1) * sent + noise, total, shared)
+        added = np.sqrt(thermal) * draws.complex_normal("uplink noise", sent.shape[1])
+        return Equalised(gain.take(self._tone_of_use, axis=1) * sent + added, total, shared)
 
-    def channel(self, draws: Draws) -> tuple[Array, Array]:
+    def channel(self, draws: Draws, noise: Noise) -> tuple[Array, Array]:
         """The channel and the BS's estimate of it, on the tones that carry data: [batch, antenna, tone]."""
         settings = self._settings
         taps = draws.complex_normal("uplink fading", settings.antennas, len(self._at_data)).astype(complex)
         if self._line_of_sight:
             taps[..., 0] = np.exp(1j * np.angle(taps[..., 0]))
         h = np.tensordot(taps, self._at_data, 1)
-        if settings.estimation == "perfect":
+        if self._lmmse is None:
             return h, h
-        noise = draws.complex_normal("uplink pilot noise", settings.antennas, settings.pilots)
-        pilots = np.tensordot(taps, self._at_pilots, 1) + settings.noise_var**0.5 * noise
-        return h, np.tensordot(pilots, self._estimator, 1)
+        added = draws.complex_normal("uplink pilot noise", settings.antennas, settings.pilots)
+        pilots = np.tensordot(taps, self._at_pilots, 1) + noise.deviation[..., None] * added
+        return h, self._lmmse.estimate(pilots, noise.measured)
 
 
 def _tap_responses(settings: UplinkSettings) -> tuple[Array, bool]:
@@ -103,17 +115,28 @@ def _evenly(count: int, tones: int) -> Array:
     return (2 * np.arange(count) + 1) * tones // max(2 * count, 1)
 
 
-def _lmmse(at_pilots: Array, at_data: Array, noise_var: float) -> tuple[Array, Array, Array]:
-    """The estimator, [pilot, tone]; its error variance, [tone]; and the part of that which the tones share.
+class _Lmmse:
+    """The BS's channel estimator. `noise_var` is [batch or 1, 1].
 
     It works on the independent modes that the pilots see, which keeps it accurate at any SNR.
     """
-    left, gains, right = np.linalg.svd(at_pilots)
-    modes, seen = left.conj().T @ at_data, len(gains)
-    estimator = (right[:seen].conj().T * gains / (gains**2 + noise_var)) @ modes[:seen]
-    snr = np.pad(gains**2 / noise_var, (0, len(modes) - seen))[:, None]
-    known, unknown = modes * np.sqrt(snr / (1 + snr)), modes / np.sqrt(1 + snr)
-    known_var, error_var = (np.sum(np.abs(part) ** 2, axis=0) for part in (known, unknown))
-    # The correlation of ĥᴴ(h − ĥ) between two tones, averaged over all pairs; 1 in flat fading.
-    correlation = (np.linalg.norm(unknown @ known.conj().T) / np.sqrt(known_var * error_var).sum()) ** 2
-    return estimator, error_var, correlation * error_var
+
+    def __init__(self, at_pilots: Array, at_data: Array) -> None:
+        left, self._gains, right = np.linalg.svd(at_pilots)
+        self._modes, self._to_modes = left.conj().T @ at_data, right[: len(self._gains)].conj().T
+        self._overlap = abs(self._modes @ self._modes.conj().T) ** 2
+
+    def estimate(self, pilots: Array, noise_var: Array) -> Array:
+        """From [batch, antenna, pilot] to [batch, antenna, tone]."""
+        wiener = self._gains / (self._gains**2 + noise_var)
+        in_modes = np.tensordot(pilots, self._to_modes, 1) * wiener[:, None]
+        return np.tensordot(in_modes, self._modes[: len(self._gains)], 1)
+
+    def errors(self, noise_var: Array) -> tuple[Array, Array]:
+        """The estimate's error variance, and the part of it which the tones share: [batch or 1, tone]."""
+        snr = np.pad(self._gains**2, (0, len(self._modes) - len(self._gains))) / noise_var
+        known, unknown = snr / (1 + snr), 1 / (1 + snr)
+        known_var, error_var = (share @ abs(self._modes) ** 2 for share in (known, unknown))
+        # The correlation of ĥᴴ(h − ĥ) between two tones, averaged over all pairs; 1 in flat fading.
+        correlation = np.vecdot(unknown @ self._overlap, known) / np.sqrt(known_var * error_var).sum(1) ** 2
+        return error_var, correlation[:, None] * error_var

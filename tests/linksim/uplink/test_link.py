@@ -28,8 +28,8 @@ def on_air(monkeypatch):
     """The symbols sent and received in each use of the AWGN channel."""
     log, channel = [], radio.Awgn.__call__
 
-    def listen(self, sent, draws):
-        result = channel(self, sent, draws)
+    def listen(self, sent, *noise):
+        result = channel(self, sent, *noise)
         log.append((sent, result.symbols))
         return result
 
