@@ -11,7 +11,7 @@ from feedback.arrays import Array, Tensor
 from feedback.networks.runtimes.quiet import import_tensorflow, silenced
 from linksim.channels.base import BLOCK_DROPS, ChannelModel
 from linksim.channels.cdl import Cdl, CdlSettings
-from linksim.channels.tr38901.cellular import USERS_PER_CALL, Uma, UmaSettings
+from linksim.channels.tr38901.cellular import Uma, UmaSettings
 from linksim.channels.tr38901.model import Tr38901Settings
 from linksim.streams import Streams
 
@@ -112,5 +112,5 @@ def races() -> Iterator[Race]:
             peer = per_second(sionna_cdl(settings, drops, slots), drops * slots, seconds=0.5)
             yield race(f"CDL-C {kind}, {tones} tones", ours=_ours(Cdl(settings), slots), peer=peer, goal=5)
     peer = per_second(sionna_uma(UmaSettings()), BLOCK_DROPS, seconds=0.5)
-    ours = _ours(Uma(UmaSettings()), 1, blocks=USERS_PER_CALL // BLOCK_DROPS)
+    ours = _ours(Uma(UmaSettings()), 1, blocks=4)
     yield race("UMa instants, 52 tones", ours=ours, peer=peer, goal=2)

@@ -26,7 +26,12 @@ def delay_line(name: str) -> dict[str, Any]:
 
     `delays` are in delay spreads and `powers` in dB; `los` says whether tap 0 is a line of sight.
     """
-    path = files("sionna").joinpath(f"phy/channel/tr38901/models/{name.upper()}.json")
+    return tr38901_table(name.upper())
+
+
+def tr38901_table(name: str) -> dict[str, Any]:
+    """One of Sionna's files for TR 38.901 V16.1, such as "UMa_NLoS", a column of Table 7.5-6."""
+    path = files("sionna").joinpath(f"phy/channel/tr38901/models/{name}.json")
     table: dict[str, Any] = json.loads(path.read_text())
     return table
 

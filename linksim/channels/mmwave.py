@@ -4,8 +4,9 @@ import numpy as np
 from pydantic import Field
 
 from feedback.link import Grid, Panel
+from feedback.numerics.phasors import phasor
 from linksim.channels.base import ChannelModel, ChannelSettings, Trajectory
-from linksim.channels.synthesis import Multipath, Tones, max_doppler_hz, phase_progression
+from linksim.channels.synthesis import Multipath, Tones, max_doppler_hz
 from linksim.streams import Streams, complex_normal
 
 
@@ -37,8 +38,7 @@ class MmWave(ChannelModel):
 
     @property
     def user_bytes(self) -> int:
-        s = self.settings
-        return 8 * s.paths * (s.rx + s.tx + 1)
+        return 8 * 5 * self.settings.paths
 
     def draw(self, streams: Streams, block: int) -> Trajectory:
         s, rng = self.settings, streams.get("channel", block)
@@ -47,7 +47,15 @@ class MmWave(ChannelModel):
         arrival, departure = rng.laplace(0, np.radians(s.angle_std_deg) / np.sqrt(2), (2, *shape))
         heading = rng.uniform(0, 2 * np.pi, (*shape[:2], 1))
         doppler_hz = max_doppler_hz(s.speed_kmh, s.carrier_ghz) * np.cos(arrival - heading)
-        rx = phase_progression(gain[:, :, None], np.sin(arrival) / 2, s.rx)
-        tx = phase_progression(np.ones_like(gain)[:, :, None], -np.sin(departure) / 2, s.tx)
-        gain, steering = rx[:, :, :, None, None], tx[:, :, :, None]  # one polarisation, one tap
-        return Multipath(gain, steering, doppler_hz[:, :, None], np.zeros(1), Tones())
+        steps = phasor(np.stack([np.sin(arrival) / 2, -np.sin(departure) / 2, np.zeros(shape)]))
+        links = self.block_drops * s.users
+        return Multipath(
+            gain.reshape(1, 1, links, s.paths),
+            steps.reshape(3, links, s.paths),
+            doppler_hz.reshape(links, s.paths),
+            has_tap=np.ones((links, 1), bool),
+            delay_s=np.zeros(1),
+            grid=self.grid,
+            tones=Tones(),
+            users=s.users,
+        )

@@ -122,6 +122,6 @@ class _WalkTrajectory:
         gain = amplitude * self._scale[row] * phasor(-ENVIRONMENTS[s.environment].carrier_hz * delay_s)
         tones = Tones(s.subcarriers, s.bandwidth_mhz * 1e6 / s.subcarriers)
         h = tones.sum_paths(
-            phase_progression(gain[None], -direction.imag / 2, s.tx), delay_s, row, len(self._scale)
+            phase_progression(gain[None], phasor(-direction.imag / 2), s.tx), delay_s, row, len(self._scale)
         )
         return h.reshape(-1, s.users, s.subcarriers, 1, s.tx)

@@ -1,25 +1,25 @@
 """What the TR 38.901 models share: their settings, and the step from rays to paths (clause 7.5, step 11)."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from collections.abc import Iterator
 from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field
 
-from feedback.arrays import Array, energy
+from feedback.arrays import Array
 from feedback.link import Grid, Panel
 from feedback.numerics.phasors import phasor
 from feedback.settings import AnyCase
 from linksim.channels.base import ChannelModel, ChannelSettings
-from linksim.channels.synthesis import Multipath, Tones, max_doppler_hz
-from linksim.channels.tr38901.antennas import Antennas
+from linksim.channels.synthesis import Multipath, Tones, max_doppler_hz, pieces
+from linksim.channels.tr38901.antennas import Antennas, Response
+from linksim.channels.tr38901.rays import RAYS_PER_CLUSTER, Ends, Rays
 from linksim.streams import Streams
 
-RAYS_PER_CLUSTER = 20
 MOST_TAPS = 25
-USERS_IN_CACHE = 16
-"""Rays are worked on for this many users at a time, so that the temporary arrays stay small."""
+LINKS_IN_CACHE = 32
+"""Rays are worked on for this many links at a time, so that the temporary arrays stay small."""
 
 
 class Tr38901Settings(ChannelSettings):
@@ -49,45 +49,6 @@ class Tr38901Settings(ChannelSettings):
     """The users' speed, in a random horizontal direction."""
 
 
-@dataclass(frozen=True)
-class Rays:
-    """A block's rays in taps that share a delay. Angles are in radians, in the ground's frame."""
-
-    angles: Array
-    """[AoD/ZoD/AoA/ZoA, drop, user, tap, ray], float32."""
-    coupling: Array
-    """[drop, user, arriving θ/φ, departing θ/φ, tap, ray], complex64: amplitude times polarisation matrix."""
-    delay_s: Array
-    """[drop, user, tap], or [tap] if all share them."""
-    bs_orientation: Array
-    ue_orientation: Array
-    """Both are [drop, user, bearing/downtilt/slant], or broadcast to it."""
-    heading: Array
-    """[drop, user], the azimuth in which the user moves."""
-
-
-def scattered_coupling(power: Array, xpr: Array, turns: Array) -> Array:
-    """`Rays.coupling` of scattered rays, by (7.5-22).
-
-    power and xpr, the cross-polarisation power ratio, are linear and broadcast to [drop, user, tap, ray].
-    turns: the random phases in turns of 2π, with the result's shape.
-    """
-    coupling = np.empty(turns.shape, np.complex64)
-    for arriving, departing in np.ndindex(2, 2):
-        amplitude = np.sqrt(power if arriving == departing else power / xpr, dtype=np.float32)
-        np.multiply(
-            phasor(turns[:, :, arriving, departing]), amplitude, out=coupling[:, :, arriving, departing]
-        )
-    return coupling
-
-
-def los_coupling(amplitude: Array) -> Array:
-    """`Rays.coupling` of a tap with the line of sight as its only ray, (7.5-29). amplitude: [drop, user]."""
-    coupling = np.zeros((*amplitude.shape, 2, 2, 1, RAYS_PER_CLUSTER), np.complex64)
-    coupling[..., 0, 0, 0, 0], coupling[..., 1, 1, 0, 0] = amplitude, -amplitude
-    return coupling
-
-
 class Tr38901(ChannelModel):
     """The base of the CDL and cell models. A subclass draws the rays, and this class turns them into H."""
 
@@ -100,53 +61,78 @@ class Tr38901(ChannelModel):
 
     @property
     def user_bytes(self) -> int:
+        return 8 * MOST_TAPS * (RAYS_PER_CLUSTER * 6 + self.settings.subcarriers)
+
+    @property
+    def bs_antennas(self) -> Antennas:
         s = self.settings
-        per_ray = s.rx * s.polarisations + s.columns * s.rows + 1
-        return 8 * MOST_TAPS * (RAYS_PER_CLUSTER * per_ray + s.subcarriers)
+        slants_deg = (-45, 45) if s.polarisations == 2 else (0,)
+        return Antennas(self.grid.panel, s.column_spacing, s.row_spacing, slants_deg, s.pattern == "38.901")
+
+    @property
+    def ue_antennas(self) -> Antennas:
+        slants_deg = (0,) if self.settings.rx % 2 else (0, 90)
+        panel = Panel(self.settings.rx // len(slants_deg), 1, len(slants_deg))
+        return Antennas(panel, 0.5, 0.5, slants_deg, directional=False)
 
     @abstractmethod
-    def rays(self, streams: Streams, block: int) -> Rays:
-        """The rays that `draw` turns into H. They do not depend on the speed."""
+    def rays(self, streams: Streams, block: int) -> tuple[Rays, Ends]:
+        """What `draw` turns into H, with one link for each drop and user."""
 
     def draw(self, streams: Streams, block: int) -> Multipath:
-        return self.paths(self.rays(streams, block))
+        return self.paths(*self.rays(streams, block), self.settings.users)
 
-    def paths(self, rays: Rays) -> Multipath:
+    def paths(self, rays: Rays, ends: Ends, users: int = 1) -> Multipath:
         """Applies both arrays' responses to the rays, and scales to an expected power of 1 per entry."""
-        s, (_, drops, users, taps, count) = self.settings, rays.angles.shape
-        # One allocation is large enough for huge pages, which are much quicker to touch for the first time.
-        storage = np.empty(
-            (drops, users, s.rx * s.polarisations + s.columns * s.rows, taps, count), np.complex64
+        s, bs, ue = self.settings, self.bs_antennas, self.ue_antennas
+        shape = rays.angles.shape[1:]
+        gain = np.empty((len(ue.slants_deg), len(bs.slants_deg), *shape), np.complex64)
+        steps, doppler_hz = np.empty((3, *shape), np.complex64), np.empty(shape, np.float32)
+        for taps, some, their_ends in _in_pieces(rays, ends):
+            link = some.link_of_tap
+            unscaled, at_bs, at_ue = self._through_antennas(some, their_ends)
+            scale = (_power_per_entry(unscaled, link) ** -0.5).astype(np.float32)
+            first_antennas = phasor(at_bs.first_turns + at_ue.first_turns)
+            np.multiply(unscaled, first_antennas * scale[link, None], out=gain[:, :, taps])
+            for step, turns in zip(
+                steps, (at_ue.column_turns, at_bs.column_turns, at_bs.row_turns), strict=True
+            ):
+                step[taps] = phasor(turns)
+
+            _, _, aoa, zoa = some.angles
+            heading = their_ends.heading.astype(np.float32)[link, None]
+            most_hz = max_doppler_hz(their_ends.speed_kmh, s.carrier_ghz).astype(np.float32)[link, None]
+            doppler_hz[taps] = most_hz * np.sin(zoa) * np.cos(aoa - heading)
+        tones = Tones(s.subcarriers, s.spacing_khz * 1e3)
+        return Multipath(gain, steps, doppler_hz, rays.has_tap, rays.delay_s, self.grid, tones, users)
+
+    def antenna_gain(self, rays: Rays, ends: Ends) -> Array:
+        """The mean power from a BS port to a UE antenna, which `paths` divides out: [link]."""
+        return np.concatenate(
+            [
+                _power_per_entry(self._through_antennas(some, their_ends)[0], some.link_of_tap)
+                for _, some, their_ends in _in_pieces(rays, ends)
+            ]
         )
-        gain, steering = np.split(storage, [s.rx * s.polarisations], axis=2)
-        bs, ue = (np.broadcast_to(o, (drops, users, 3)) for o in (rays.bs_orientation, rays.ue_orientation))
-        step = max(1, USERS_IN_CACHE // users)
-        for start in range(0, drops, step):
-            some = slice(start, start + step)
-            parts = self._array_responses(rays.angles[:, some], rays.coupling[some], bs[some], ue[some])
-            for whole, part in zip((gain, steering), parts, strict=True):
-                whole[some] = part.reshape(-1, *whole.shape[1:])
 
-        _, _, aoa, zoa = rays.angles
-        cos_to_heading = np.sin(zoa) * np.cos(aoa - rays.heading[..., None, None].astype(np.float32))
-        doppler_hz = max_doppler_hz(s.speed_kmh, s.carrier_ghz) * cos_to_heading
-        gain = gain.reshape(drops, users, s.rx, -1, taps, count)
-        return Multipath(gain, steering, doppler_hz, rays.delay_s, Tones(s.subcarriers, s.spacing_khz * 1e3))
+    def _through_antennas(self, rays: Rays, ends: Ends) -> tuple[Array, Response, Response]:
+        """The gains between the arrays' centres, [rx polarisation, tx polarisation, listed tap, ray]."""
+        aod, zod, aoa, zoa = rays.angles
+        at_bs = self.bs_antennas.respond(aod, zod, ends.bs_orientation[rays.link_of_tap])
+        at_ue = self.ue_antennas.respond(aoa, zoa, ends.ue_orientation[rays.link_of_tap])
+        bs_theta, bs_phi = at_bs.field.astype(np.complex64)
+        ue_theta, ue_phi = at_ue.field.astype(np.complex64)[:, :, None]
+        theta, phi = (row[0] * bs_theta + row[1] * bs_phi for row in rays.coupling)
+        return ue_theta * theta + ue_phi * phi, at_bs, at_ue
 
-    def _array_responses(
-        self, angles: Array, coupling: Array, bs_orientation: Array, ue_orientation: Array
-    ) -> tuple[Array, Array]:
-        """`Multipath.gain` and `steering` for some drops, with taps and rays on one axis."""
-        s, (drops, users) = self.settings, angles.shape[1:3]
-        bs_slants, ue_slants = (-45, 45) if s.polarisations == 2 else (0,), (0,) if s.rx % 2 else (0, 90)
-        bs = Antennas(self.grid.panel, s.column_spacing, s.row_spacing, bs_slants, s.pattern == "38.901")
-        ue = Antennas(Panel(s.rx // len(ue_slants), 1, len(ue_slants)), 0.5, 0.5, ue_slants, False)
-        aod, zod, aoa, zoa = angles.reshape(4, drops, users, -1)
-        bs_field, steering = bs.respond(aod, zod, bs_orientation)
-        ue_field, ue_steering = ue.respond(aoa, zoa, ue_orientation)
 
-        arriving = np.einsum("duijn,dubjn->duibn", coupling.reshape(drops, users, 2, 2, -1), bs_field)
-        gain = np.einsum("duain,duibn->duabn", ue_field, arriving)
-        power = energy(gain.reshape(drops * users, -1)) / (len(ue_slants) * len(bs_slants))
-        ue_steering *= power.reshape(drops, users, 1, 1) ** -0.5
-        return gain[:, :, :, None] * ue_steering[:, :, None, :, None], steering
+def _in_pieces(rays: Rays, ends: Ends) -> Iterator[tuple[slice, Rays, Ends]]:
+    """A few links at a time, and where their taps lie in the list."""
+    for links, taps in pieces(rays.has_tap, LINKS_IN_CACHE):
+        yield taps, rays.part(links, taps), ends.select(links)
+
+
+def _power_per_entry(gain: Array, link_of_tap: Array) -> Array:
+    """Each link's power, summed over rays and averaged over polarisations: [link]."""
+    parts = gain.view(np.float32)
+    return np.bincount(link_of_tap, np.einsum("abtr,abtr->t", parts, parts)) / (len(gain) * gain.shape[1])
