@@ -26,7 +26,7 @@ def max_doppler_hz(speed_kmh: Speed, carrier_ghz: float) -> Speed:
     return speed_kmh / 3.6 * carrier_ghz * 1e9 / LIGHT_M_PER_S
 
 
-def phase_progression(first: Array, step: Array, count: int) -> Array:
+def phase_progression(first: Array, step: Array, count: int, out: Array | None = None) -> Array:
     """first · stepᵐ for m = 0 to count − 1, such as a linear array's steering vectors.
 
     first: [k, ...], complex64. step: [...], of magnitude 1. Returns [count · k, ...], complex64.
@@ -34,7 +34,7 @@ def phase_progression(first: Array, step: Array, count: int) -> Array:
     The error grows as `count` times that of `step`, so a long progression needs a complex128 step.
     """
     done = len(first)
-    result = np.empty((count * done, *first.shape[1:]), np.complex64)
+    result = np.empty((count * done, *first.shape[1:]), np.complex64) if out is None else out
     result[:done] = first
     while done < len(result):
         new = result[done : 2 * done]
@@ -135,10 +135,14 @@ class Multipath:
         panel, gain = self.grid.panel, self.gain[:, :, taps]
         ue_step, column_step, row_step = self.steps[:, taps]
         doppler = phasor(self.doppler_hz[taps] * np.float64(time_s)) if time_s else np.ones_like(ue_step)
-        ue = phase_progression(gain.reshape(-1, *ue_step.shape), ue_step, self.grid.rx // len(gain))
+        # As in a panel, the UE's antennas are numbered by polarisation first.
+        positions = self.grid.rx // len(gain)
+        ue = np.empty((len(gain), positions * gain.shape[1], *ue_step.shape), np.complex64)
+        for first, antennas in zip(gain, ue, strict=True):
+            phase_progression(first, ue_step, positions, out=antennas)
         column = phase_progression(doppler[None], row_step, panel.rows)
         bs = phase_progression(column, column_step, panel.columns)
-        matrices: Array = ue.transpose(1, 0, 2) @ bs.transpose(1, 2, 0)
+        matrices: Array = ue.reshape(-1, *ue_step.shape).transpose(1, 0, 2) @ bs.transpose(1, 2, 0)
         return matrices.reshape(len(matrices), -1)
 
 
