@@ -3,11 +3,13 @@
 Matplotlib is imported when the first figure is drawn.
 """
 
+from analysis.canvas import save_figure
 from analysis.comparison import Comparison, compare
 from analysis.curves import plot, plot_distribution
 from analysis.headline import finding
-from analysis.markup import to_latex, to_markdown
+from analysis.markup import save_table, to_latex, to_markdown
 from analysis.notes import notes
+from analysis.paper_tables import nmse_by_ratio, sgcs_by_payload
 from analysis.pictures import plot_channels, plot_timeline
 from analysis.report import write_report
 from analysis.results import Results, ResultsError, load
@@ -20,11 +22,15 @@ __all__ = [
     "compare",
     "finding",
     "load",
+    "nmse_by_ratio",
     "notes",
     "plot",
     "plot_channels",
     "plot_distribution",
     "plot_timeline",
+    "save_figure",
+    "save_table",
+    "sgcs_by_payload",
     "summary",
     "to_latex",
     "to_markdown",

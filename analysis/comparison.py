@@ -11,9 +11,8 @@ import pandas as pd
 
 from analysis import matching
 from analysis.differences import difference
-from analysis.headline import ranking_metric
-from analysis.joining import families, fixed_settings, folder_names, joined
-from analysis.points import require_column
+from analysis.joining import differences_between, fixed_settings, joined, redefinition, shared_metrics
+from analysis.points import ranking_metric, require_column
 from analysis.presentation import RATE, presentation
 from analysis.quantities import (
     FEEDBACK_SNR,
@@ -21,8 +20,6 @@ from analysis.quantities import (
     Quantity,
     in_sentence,
     key_quantity,
-    metrics,
-    value_text,
 )
 from analysis.results import REFERENCES, Results, ResultsError, load
 from analysis.tables import applies, half_widths, label_cells
@@ -104,14 +101,12 @@ def compare(
     if not folders:
         raise ResultsError("nothing to compare; give at least one result folder")
     runs = [load(folder) for folder in {Path(f).resolve(): f for f in folders}.values()]
-    quantities, redefined = _shared_metrics(runs)
+    quantities, redefined = shared_metrics(runs)
     compared = {column: described for column, described in quantities.items() if described.compared_field}
     if metric is None:
-        metric = asked if (asked := ranking_metric(runs[0])) in compared else RATE
+        metric = asked if (asked := ranking_metric(runs[0].table, runs[0].swept)) in compared else RATE
     if metric in redefined:
-        raise ResultsError(
-            f"{_redefinition([metric])}; run the older scenario again, or match another metric"
-        )
+        raise ResultsError(f"{redefinition([metric])}; run the older scenario again, or match another metric")
     if metric not in compared:
         raise ResultsError(f"cannot match {metric}; choose from {', '.join(compared)}")
     keys = list(dict.fromkeys(key for run in runs for key in run.swept))
@@ -130,29 +125,8 @@ def compare(
     needs = pd.DataFrame(found, columns=["scheme", "precoder", *keys, *matching.COLUMNS])
     notes = list(_notes(runs, others, reference, differences, needs))
     if left_out := [column for column in redefined if applies(table, column)]:
-        notes.append(f"Left out: {_redefinition(left_out)}.")
+        notes.append(f"Left out: {redefinition(left_out)}.")
     return Comparison(baseline, metric, keys, differences, needs, notes, quantities)
-
-
-def _shared_metrics(runs: Sequence[Results]) -> tuple[dict[str, Quantity], list[str]]:
-    """The metrics that have one definition in all runs, and the columns that have several."""
-    versions: dict[str, dict[int, Quantity]] = {}
-    for run in runs:
-        for column, described in metrics(run.table).items():
-            versions.setdefault(column, {})[described.revision] = described
-    redefined = [column for column, found in versions.items() if len(found) > 1]
-    # Format 1 counted a guard tone as a rate of 0.
-    has_guard_tones = any("guard tones" in note for run in runs for note in run.run["channel_notes"])
-    if has_guard_tones and any(run.run["format_version"] == 1 for run in runs):
-        redefined.append("rate_bps_hz")
-    shared = {
-        column: next(iter(found.values())) for column, found in versions.items() if column not in redefined
-    }
-    return shared, redefined
-
-
-def _redefinition(columns: Sequence[str]) -> str:
-    return f"the releases that wrote these folders define {' and '.join(columns)} differently"
 
 
 def _baseline(table: pd.DataFrame, runs: Sequence[Results], wanted: str | None) -> str:
@@ -213,7 +187,8 @@ def _needs(
         for scheme, rows in own.groupby("scheme", sort=False):
             for need in matching.needs(rows, reference, keys, run.swept, metric):
                 yield {"scheme": scheme} | need
-        for names in families(run):
+        families = presentation(run.table).families(run.table["scheme"].unique().tolist()).values()
+        for names in (names for names in families if len(names) > 1):
             rows = own[own["_name"].isin(names)]
             for need in matching.family_needs(rows, reference, keys, metric):
                 yield {"scheme": ", ".join(rows["scheme"].unique())} | need
@@ -230,16 +205,7 @@ def _notes(
         yield "Paired differences are taken drop by drop, on the same channels."
     if not differences["paired"].all():
         yield "Unpaired differences come from runs with another seed or channel; their intervals are Welch's."
-    home, folders = reference["_run"].iloc[0], folder_names(runs)
-    ours = fixed_settings(runs[home])
-    for run, folder in zip(runs, folders, strict=True):
-        changes = [
-            f"{key} = {value_text(value)} against {value_text(ours[key])}"
-            for key, value in fixed_settings(run).items()
-            if ours.get(key, value) != value
-        ]
-        if changes:
-            yield f"{folder} differs from {folders[home]}: {'; '.join(changes)}."
+    yield from differences_between(runs, home=reference["_run"].iloc[0])
     compared = set(differences["scheme"])
     if apart := [name for name in others["scheme"].unique() if name not in compared]:
         yield f"No point and precoder in common with the baseline: {', '.join(apart)}."

@@ -2,94 +2,130 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from analysis.canvas import PLAIN, drawing, legend, wrapped
+from analysis.canvas import PLAIN, Size, drawing, legend, wrapped
 from analysis.points import (
     Where,
+    along_own_sizes,
     describe,
     hold,
     other_than,
-    overhead_key,
+    ranking_metric,
     require_column,
-    table_and_keys,
     varying,
 )
-from analysis.presentation import presentation
-from analysis.quantities import FEEDBACK_SNR, OVERHEADS, quantity, value_number, value_text
-from analysis.results import REFERENCES, Results
+from analysis.presentation import RATE, presentation
+from analysis.quantities import FEEDBACK_SNR, SIZES, quantity
+from analysis.results import REFERENCES, Results, ResultsError
+from analysis.sources import Source, chosen, gathered
 from analysis.styles import Style, styles
 from analysis.tables import applies
+from analysis.x_axis import x_axis
 
 if TYPE_CHECKING:
     from matplotlib.artist import Artist
     from matplotlib.axes import Axes
 
+Limits = tuple[float | None, float | None]
+"""None leaves that end to the data."""
+
 _MARKED_POINTS = 15
 """Beyond this many points, a curve gets a band in place of error bars, and only some markers."""
-_TICKS = 9
 _NAME_CHARACTERS = 26
 
 
 def plot(
-    source: Results | pd.DataFrame,
-    y: str = "rate_bps_hz",
+    source: Source,
+    y: str | None = None,
     x: str | None = None,
     *,
     where: Where | None = None,
+    schemes: Sequence[str] | None = None,
+    labels: Mapping[str, str] | None = None,
+    xlim: Limits | None = None,
+    ylim: Limits | None = None,
+    log_y: bool = False,
+    title: str | None = None,
+    size: Size | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Draws column `y` against `x` for every scheme, with 95 % intervals.
+    """Draws column `y` against `x` for each scheme, with 95 % intervals.
 
-    `x` is a swept key, "channel_uses", "payload_bits", "precoder" or "scheme". By default it is the
-    feedback SNR, else the first swept key, else the scheme. Other keys and the precoder are held at `where`,
-    or else at the middle of their sweep and the first precoder; the title says so.
+    Args:
+        source: The table from `linksim.run`, a result folder, or a list of folders.
+        y: A column; by default the scenario's `report.metric`.
+        x: A swept key, a key that differs between the folders, a column, "precoder" or "scheme". By default
+            the feedback SNR, else the first swept key, else the scheme. Against a size, such as
+            "payload_bits" or "ratio", schemes that differ only in size make one curve.
+        where: Values at which to hold other keys. The rest are held at `report.at`, or else at the middle of
+            their sweep and the first precoder.
+        schemes: The schemes to draw, in the legend's order; by default all, with `perfect` and `no-csi`.
+        labels: By scheme, what the legend calls it.
+        xlim: The ends of the x axis.
+        ylim: The ends of the y axis.
+        log_y: Makes the y axis logarithmic.
+        title: By default, it says where the other keys are held.
+        size: The whole figure's width and height in inches; by default it is one IEEE column wide.
+        ax: Your own axes, in place of a new figure.
     """
-    table, swept = table_and_keys(source)
+    table, swept = gathered(source, [column for column in (y, x, *(where or {})) if column])
+    y = y or ranking_metric(table, swept)
     x = x or main_key(table, [key for key in swept if key not in (where or {})])
     require_column(table, x)
     require_column(table, y)
+    if not pd.api.types.is_numeric_dtype(table[y]):
+        raise ResultsError(f"{y} is not a column of numbers; it can only be x")
     style = styles(table["scheme"])
-    if x in OVERHEADS:
-        rows, held = _overhead_rows(table, swept, x, where)
-    else:
-        rows, held = hold(table, other_than(x, swept), where)
-    rows = rows[np.isfinite(rows[y].astype(float))]
-    if y.startswith("nmse"):
-        rows = rows[rows["scheme"] != "perfect"]
-    require_column(rows, y)
+    rows, held = _rows_to_draw(chosen(table, schemes, labels), swept, x, y, where)
+    if absent := sorted(set(chosen(table, schemes or [])["scheme"]) - set(rows["scheme"])):
+        raise ResultsError(
+            f"{', '.join(absent)} has no {y} against {x}; leave it out, or draw another column"
+        )
 
-    name_lines = max(wrapped(name, _NAME_CHARACTERS).count("\n") + 1 for name in rows["scheme"].unique())
-    with drawing(ax, 0.75 + 0.17 * name_lines * len(rows) if x == "scheme" else 2.3) as ax:
+    label = presentation(rows).label
+    name_lines = max(wrapped(label(name), _NAME_CHARACTERS).count("\n") + 1 for name in rows["scheme"])
+    with drawing(ax, 0.75 + 0.17 * name_lines * len(rows) if x == "scheme" else 2.3, size) as ax:
         if x == "scheme":
             _by_scheme(ax, rows, y, style)
         else:
-            _curves(ax, rows, x, y, style)
-        _title(ax, held)
+            _curves(ax, rows, x, y, style, may_hide_no_csi=ylim is None and schemes is None)
+        _title(ax, describe(held) if title is None else title)
+        if log_y:
+            ax.set_yscale("log")
+        if xlim:
+            ax.set_xlim(*xlim)
+        if ylim:
+            ax.set_ylim(*ylim)
     return ax
 
 
-def plot_distribution(results: Results, *, where: Where | None = None, ax: Axes | None = None) -> Axes:
-    """Draws the distribution of the rate over drops and users, at one point chosen as in `plot`."""
+def plot_distribution(
+    results: Results, y: str = RATE, *, where: Where | None = None, ax: Axes | None = None
+) -> Axes:
+    """Draws the distribution of `y`, a field of drops.npz, over drops and users. `where` is as in `plot`."""
     rows, held = hold(results.table, [*results.swept, "precoder"], where)
-    style = styles(results.table["scheme"])
-    label = presentation(rows).label
+    style, label = styles(results.table["scheme"]), presentation(rows).label
+    with results.drops_reader() as read:
+        drops = {scheme: read(row) for row, scheme in zip(rows.index, rows["scheme"], strict=True)}
+    values = {scheme: own[y] for scheme, own in drops.items() if y in (own.dtype.names or ())}
+    if not values:
+        raise ResultsError(f"{results.folder} has no per-drop values of {y}")
     shares = np.linspace(0, 1, 201)
-    with drawing(ax) as ax, results.drops_reader() as read:
+    with drawing(ax) as ax:
         entries: list[tuple[Artist, str]] = []
-        for order, (row, scheme) in enumerate(zip(rows.index, rows["scheme"], strict=True)):
-            rates = np.quantile(read(row)["rate_bps_hz"], shares)
-            marked = slice(10 + 40 * order // len(rows), -5, 40)  # staggered, as curves often coincide
-            entries.append((ax.plot(rates, shares, markevery=marked, **style[scheme].line)[0], label(scheme)))
-        ax.set(xlabel=_label(rows, "rate_bps_hz"), ylabel="Cumulative probability", ylim=(0, 1))
+        for order, (scheme, own) in enumerate(values.items()):
+            marked = slice(10 + 40 * order // len(values), -5, 40)  # staggered, as curves often coincide
+            (line,) = ax.plot(np.nanquantile(own, shares), shares, markevery=marked, **style[scheme].line)
+            entries.append((line, label(scheme)))
+        ax.set(xlabel=_label(rows, y), ylabel="Cumulative probability", ylim=(0, 1))
         ax.grid(True)
-        _title(ax, held)
+        _title(ax, describe(held))
         legend(ax, entries)
     return ax
 
@@ -100,24 +136,32 @@ def main_key(table: pd.DataFrame, swept: Sequence[str]) -> str:
     return FEEDBACK_SNR if FEEDBACK_SNR in keys else next(iter(keys), "scheme")
 
 
-def _overhead_rows(
-    table: pd.DataFrame, swept: list[str], overhead: str, where: Where | None
+def _rows_to_draw(
+    table: pd.DataFrame, swept: list[str], x: str, y: str, where: Where | None
 ) -> tuple[pd.DataFrame, dict[str, Any]]:
-    """Each scheme along the key that sets its own overhead, with everything else held."""
-    table, held = hold(table, [], where)
-    own = {name: overhead_key(rows, swept, overhead) for name, rows in table.groupby("scheme", sort=False)}
-    table, common = hold(table, [key for key in [*swept, "precoder"] if key not in own.values()])
-    parts = [
-        hold(rows, [key for key in swept if key != own[name]])[0]
-        for name, rows in table.groupby("scheme", sort=False)
-    ]
-    rows = pd.concat(parts)
-    return rows[rows[overhead].notna() | rows["scheme"].isin(REFERENCES)], held | common
+    """The rows that have both values, and where the other keys are held."""
+    if x in SIZES:
+        rows, held = along_own_sizes(table, swept, x, where)
+        rows = rows[rows[x].notna() | rows["scheme"].isin(REFERENCES)]
+        if x == "payload_bits":  # bits compare only reports that hold nothing else
+            rows = rows[[not presentation(table).scheme(name).analog for name in rows["scheme"]]]
+    else:
+        # Against another metric, each curve runs along the sweep.
+        is_key = x in (*swept, "scheme", "precoder")
+        along = x if is_key else main_key(table, [key for key in swept if key not in (where or {})])
+        rows, held = hold(table, other_than(along, swept), where)
+        rows = rows[rows[x].notna()]
+    rows = rows[np.isfinite(rows[y].astype(float))]
+    if y.startswith("nmse"):
+        rows = rows[rows["scheme"] != "perfect"]
+    require_column(rows, y)
+    require_column(rows, x)
+    return rows, held
 
 
-def _title(ax: Axes, held: Where) -> None:
-    if held:
-        ax.set_title(wrapped(describe(held), 64), **PLAIN)
+def _title(ax: Axes, text: str) -> None:
+    if text:
+        ax.set_title(wrapped(text, 64), **PLAIN)
 
 
 def _label(rows: pd.DataFrame, y: str) -> str:
@@ -153,23 +197,40 @@ def _by_scheme(ax: Axes, rows: pd.DataFrame, y: str, style: dict[str, Style]) ->
     ax.grid(True)
 
 
-def _curves(ax: Axes, rows: pd.DataFrame, x: str, y: str, style: dict[str, Style]) -> None:
-    places, ordered = _x_axis(ax, rows[x].dropna().unique().tolist(), x)
-    ax.set_xlabel(wrapped(quantity(x, rows).label), **PLAIN)
+def _by_curve(rows: pd.DataFrame, x: str) -> dict[str, pd.DataFrame]:
+    """Each curve's rows, by its label. Against a size, the single points of a family are joined."""
+    shown = presentation(rows)
+    counts = rows["scheme"].value_counts(sort=False)
+    singles = counts.index[counts == 1].tolist() if x in SIZES else []
+    families = [
+        (label, names)
+        for label, names in shown.families(singles).items()
+        if rows.loc[rows["scheme"].isin(names), x].nunique() > 1
+    ]
+    family_of = {name: label for label, names in families for name in names}
+    labels = rows["scheme"].map(lambda name: family_of.get(name) or shown.label(name))
+    return {str(label): curve for label, curve in rows.groupby(labels.to_numpy(), sort=False)}
+
+
+def _curves(
+    ax: Axes, rows: pd.DataFrame, x: str, y: str, style: dict[str, Style], may_hide_no_csi: bool
+) -> None:
+    places, ordered = x_axis(ax, rows, x)
     rows = rows.assign(_place=rows[x].map(places))
-    schemes = rows["scheme"].nunique()
+    curves = _by_curve(rows, x)
+    schemes = len(curves)
     entries: list[tuple[Artist, str]] = []
     bounds: dict[bytes, tuple[Artist, list[str]]] = {}
-    for order, (scheme, unsorted) in enumerate(rows.groupby("scheme", sort=False)):
-        name, curve = str(scheme), unsorted.sort_values("_place")
+    for order, (label, unsorted) in enumerate(curves.items()):
+        name, curve = unsorted["scheme"].iloc[0], unsorted.sort_values("_place")
         look, at, values = style[name].line, curve["_place"].to_numpy(float), curve[y].to_numpy(float)
-        if name == "no-csi" and _is_far_below(values, rows.loc[rows["scheme"] != name, y].to_numpy(float)):
-            entries.append(
-                (ax.plot([], [], linestyle="")[0], f"no-csi: {quantity(y, rows).text(values[0])}, off scale")
-            )
+        others = rows.loc[rows["scheme"] != name, y].to_numpy(float)
+        if name == "no-csi" and may_hide_no_csi and _is_far_below(values, others):
+            text = f"{label}: {quantity(y, rows).text(values[0])}, off scale"
+            entries.append((ax.plot([], [], linestyle="")[0], text))
             continue
-        if x in OVERHEADS and name in REFERENCES:  # they send nothing, so they are levels
-            entries.append((ax.axhline(values[0], label=name, **look), name))
+        if np.isnan(at).all():  # `perfect` and `no-csi` send nothing, so against a size they are levels
+            entries.append((ax.axhline(values[0], label=label, **look), label))
             continue
         if not ordered:
             at = at + 0.7 * ((order + 0.5) / schemes - 0.5)
@@ -182,7 +243,7 @@ def _curves(ax: Axes, rows: pd.DataFrame, x: str, y: str, style: dict[str, Style
             ax.fill_between(at, low, high, color=look["color"], alpha=0.2, linewidth=0)
         else:
             ax.vlines(at, low, high, colors=look["color"], linewidth=0.7)
-        entries.append((ax.plot(at, values, label=name, **look)[0], presentation(rows).label(name)))
+        entries.append((ax.plot(at, values, label=label, **look)[0], label))
         if y == "nmse_db" and "nmse_bound_db" in curve and curve["nmse_bound_db"].notna().any():
             bound = curve["nmse_bound_db"].to_numpy(float)
             if (same := bound.round(2).tobytes()) not in bounds:
@@ -192,7 +253,7 @@ def _curves(ax: Axes, rows: pd.DataFrame, x: str, y: str, style: dict[str, Style
     for line, names in bounds.values():
         if len(bounds) > 1:
             line.set(color=style[names[0]].colour)
-        entries.append((line, f"{', '.join(names)} bound"))
+        entries.append((line, f"{', '.join(map(presentation(rows).label, names))} bound"))
     ax.set_ylabel(wrapped(_label(rows, y), 36), **PLAIN)
     ax.grid(True, axis="both" if ordered else "y")
     legend(ax, entries)
@@ -202,37 +263,3 @@ def _is_far_below(level: NDArray[np.float64], others: NDArray[np.float64]) -> bo
     """Whether a flat line would leave the other curves less than half of the axes."""
     spread = np.ptp(others) if len(others) else 0
     return bool(spread > 0 and others.min() - level.max() > spread and np.ptp(level) < 0.01 * spread)
-
-
-def _x_axis(ax: Axes, values: list[Any], x: str) -> tuple[dict[Any, float], bool]:
-    """Sets up the axis. Returns each value's place, and whether a line between places has a meaning."""
-    numbers = np.array([value_number(value) for value in values])
-    ordered = bool(np.isfinite(numbers).all()) and x != "seed"
-    places = dict(zip(values, numbers if ordered else range(len(values)), strict=True))
-    logarithmic = ordered and _is_geometric(np.unique(numbers))
-    if logarithmic:
-        ax.set_xscale("log")
-        ax.minorticks_off()
-    if not ordered or logarithmic or (len(values) <= _TICKS and _are_apart(np.unique(numbers))):
-        ticks = sorted(values, key=places.__getitem__)[:: math.ceil(len(values) / _TICKS)]
-        texts = [value_text(value) for value in ticks]
-        labels = [text.replace("-", "−") if ordered else wrapped(text, 56 // len(ticks)) for text in texts]
-        ax.set_xticks([places[value] for value in ticks], labels, **PLAIN)
-    if not ordered:
-        ax.set_xlim(-0.5, len(values) - 0.5)
-    return places, ordered
-
-
-def _is_geometric(numbers: NDArray[np.float64]) -> bool:
-    """Whether ascending numbers, such as 1/32 to 1/4, lie more evenly on a logarithmic axis."""
-    if len(numbers) < 3 or numbers[0] <= 0 or numbers[-1] < 4 * numbers[0]:
-        return False
-    linear, logarithmic = (
-        np.diff(scale).std() / np.diff(scale).mean() for scale in (numbers, np.log(numbers))
-    )
-    return bool(logarithmic < linear / 2) and _are_apart(np.log(numbers[:: math.ceil(len(numbers) / _TICKS)]))
-
-
-def _are_apart(places: NDArray[np.float64]) -> bool:
-    """Whether a tick at each of the ascending places leaves room for its label."""
-    return bool((np.diff(places) >= 0.08 * np.ptp(places)).all())

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from analysis.differences import difference
-from analysis.points import describe, hold
+from analysis.points import describe, hold, ranking_metric
 from analysis.presentation import RATE, presentation
 from analysis.quantities import better_sign, in_sentence, quantity
 from analysis.results import REFERENCES, Results
@@ -24,7 +24,7 @@ def finding(results: Results) -> str:
     middle of the sweep and the second best. A lead is claimed only if its 95 % interval excludes zero.
     """
     rows, point = hold(results.table, [*results.swept, "precoder"])
-    metric = ranking_metric(results)
+    metric = ranking_metric(results.table, results.swept)
     by_name = {row["scheme"]: row for row in rows.assign(row=rows.index).to_dict("records")}
     scored = [name for name, row in by_name.items() if name not in REFERENCES and pd.notna(row[metric])]
     ranked = [by_name[name] for name in _rivals(results, scored)]
@@ -35,14 +35,6 @@ def finding(results: Results) -> str:
         return f"{opening}perfect CSI gives {_amount(results, perfect, RATE)} and no CSI {no_csi[RATE]:.2f}."
     elsewhere = _elsewhere(results, ranked, metric) if len(ranked) > 1 else ""
     return f"{opening}{_claim(results, ranked, by_name, metric)}{elsewhere}."
-
-
-def ranking_metric(results: Results) -> str:
-    """The scenario's `report.metric`, or the rate if no scheme has a value of it at the finding's point."""
-    rows, _ = hold(results.table, [*results.swept, "precoder"])
-    metric = presentation(rows).metric
-    has_values = metric in rows and rows.loc[~rows["scheme"].isin(REFERENCES), metric].notna().any()
-    return metric if has_values else RATE
 
 
 def lead(results: Results, row: Row, rival: Row, metric: str) -> tuple[float, float]:
@@ -106,17 +98,13 @@ def _extreme(metric: str) -> str:
 
 def _rivals(results: Results, schemes: Collection[str]) -> list[str]:
     """The feedback schemes, if there are any. TDD sounding reaches every BS port, so it is no like rival."""
-    feedback = [name for name in schemes if not any(it["codec"] == "srs" for it in _codecs(results, name))]
+    feedback = [name for name in schemes if presentation(results.table).scheme(name).codec != "srs"]
     return feedback or list(schemes)
-
-
-def _codecs(results: Results, scheme: str) -> list[dict[str, Any]]:
-    return list(results.run["schemes"].get(scheme, []))
 
 
 def _costs(results: Results, best: Row, rival: Row) -> str:
     """A lead means less if it was bought with a larger report. Bits compare only digital reports."""
-    analog = any(it.get("analog_values") for row in (best, rival) for it in _codecs(results, row["scheme"]))
+    analog = any(presentation(results.table).scheme(row["scheme"]).analog for row in (best, rival))
     units = {"channel_uses": "channel uses"} | ({} if analog else {"payload_bits": "bits"})
     for column, unit in units.items():
         ours, theirs = best.get(column), rival.get(column)

@@ -1,16 +1,13 @@
 """Puts the rows of several result folders into one table."""
 
-import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import pandas as pd
 
-from analysis.quantities import FEEDBACK_SNR, value_identity, value_text
+from analysis.quantities import FEEDBACK_SNR, Quantity, metrics, value_identity, value_text
 from analysis.results import Results
-
-SIZE_KEYS = ("combination", "bits", "ratio", "quantizer_bits")
 
 
 def joined(runs: Sequence[Results], keys: Sequence[str]) -> pd.DataFrame:
@@ -25,12 +22,45 @@ def joined(runs: Sequence[Results], keys: Sequence[str]) -> pd.DataFrame:
         for key, spelling in spellings.items():
             if key in run.swept:
                 table[key] = table[key].map({v: spelling[value_identity(v)] for v in table[key].unique()})
-            elif key in fixed:
-                table[key] = spelling.get(value_identity(fixed[key]), value_text(fixed[key]))
-            else:  # a run that has no such setting holds at all its values
-                table = table.merge(pd.DataFrame({key: list(spelling.values())}), how="cross")
+                continue
+            values = {name: _fixed_value(runs, key, fixed, name) for name in table["_name"].unique()}
+            known = {
+                name: spelling.get(value_identity(value), value)
+                for name, value in values.items()
+                if value is not None
+            }
+            # A scheme that has no such setting holds at all the values that were swept, or set elsewhere.
+            everywhere = pd.DataFrame({key: list(spelling.values())})
+            is_known = table["_name"].isin(list(known))
+            parts = [
+                table[is_known].assign(**{key: table.loc[is_known, "_name"].map(known)}),
+                table[~is_known].merge(everywhere, how="cross"),
+            ]
+            table = pd.concat([part for part in parts if len(part)]).sort_values("_row", kind="stable")
         tables.append(table)
     return pd.concat(tables, ignore_index=True)
+
+
+def _fixed_value(runs: Sequence[Results], key: str, fixed: dict[str, Any], scheme: str) -> Any:
+    """What one scheme of a run with the `fixed` settings has of a key that others sweep; None if nothing."""
+    if (own := key.replace("schemes.*.", f"schemes.{scheme}.")) in fixed:
+        sized_by_bits = key.endswith(".ratio") and f"schemes.{scheme}.bits" in fixed
+        return None if sized_by_bits else _cell(fixed[own])
+    if not any(name.startswith(f"{key}.") for name in fixed) or key.startswith("schemes"):
+        return None
+    # The others sweep a whole table, such as `channel`. This run is at the one whose entries it has.
+    for run in runs:
+        if key in run.swept:
+            swept_tables = run.run["scenario"]["sweep"][key]
+            for entries, name in zip(swept_tables, run.table[key].unique(), strict=False):
+                if _flattened(entries, f"{key}.").items() <= fixed.items():
+                    return name
+    return "another"
+
+
+def _cell(value: Any) -> Any:
+    """A setting as results.csv would hold it, had it been swept."""
+    return value if type(value) in (int, float) else value_text(value)
 
 
 def folder_names(runs: Sequence[Results]) -> list[str]:
@@ -48,16 +78,38 @@ def fixed_settings(run: Results) -> dict[str, Any]:
     return {key: value for key, value in settings.items() if key not in unused and value is not None}
 
 
-def families(run: Results) -> list[list[str]]:
-    """The groups of two or more schemes whose settings differ only in the size of the report."""
-    groups: dict[str, list[str]] = {}
-    ran = set(run.table["scheme"])
-    for name, settings in _schemes(run).items():
-        if name in ran:
-            # Which of those keys are set tells an analog report from a digital one.
-            kind = {key: key in SIZE_KEYS or value for key, value in settings.items() if value is not None}
-            groups.setdefault(json.dumps(kind, sort_keys=True), []).append(name)
-    return [names for names in groups.values() if len(names) > 1]
+def differences_between(runs: Sequence[Results], home: int = 0, ignored: Sequence[str] = ()) -> Iterator[str]:
+    """A sentence for each run whose fixed settings differ from those of run `home`."""
+    folders, ours = folder_names(runs), fixed_settings(runs[home])
+    for run, folder in zip(runs, folders, strict=True):
+        changes = [
+            f"{key} = {value_text(value)} against {value_text(ours[key])}"
+            for key, value in fixed_settings(run).items()
+            if ours.get(key, value) != value and not key.startswith(tuple(ignored))
+        ]
+        if changes:
+            yield f"{folder} differs from {folders[home]}: {'; '.join(changes)}."
+
+
+def shared_metrics(runs: Sequence[Results]) -> tuple[dict[str, Quantity], list[str]]:
+    """The metrics that have one definition in all runs, and the columns that have several."""
+    versions: dict[str, dict[int, Quantity]] = {}
+    for run in runs:
+        for column, described in metrics(run.table).items():
+            versions.setdefault(column, {})[described.revision] = described
+    redefined = [column for column, found in versions.items() if len(found) > 1]
+    # Format 1 counted a guard tone as a rate of 0.
+    has_guard_tones = any("guard tones" in note for run in runs for note in run.run["channel_notes"])
+    if has_guard_tones and any(run.run["format_version"] == 1 for run in runs):
+        redefined.append("rate_bps_hz")
+    shared = {
+        column: next(iter(found.values())) for column, found in versions.items() if column not in redefined
+    }
+    return shared, redefined
+
+
+def redefinition(columns: Sequence[str]) -> str:
+    return f"the releases that wrote these folders define {' and '.join(columns)} differently"
 
 
 def _schemes(run: Results) -> dict[str, dict[str, Any]]:
@@ -81,4 +133,7 @@ def _spellings(runs: Sequence[Results], key: str) -> dict[float | str, Any]:
     for run in runs:
         for value in run.table[key].unique().tolist() if key in run.swept else []:
             spellings.setdefault(value_identity(value), value)
+    if not spellings:  # no run sweeps it
+        fixed = [_cell(settings[key]) for settings in map(fixed_settings, runs) if key in settings]
+        return {value_identity(value): value for value in fixed}
     return spellings

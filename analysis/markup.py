@@ -2,26 +2,15 @@
 
 import re
 from collections.abc import Callable
+from pathlib import Path
 
 import pandas as pd
 
-_NUMBER = re.compile(r"((≤ |not by )?[-+]?([\d,.]+|inf)( ± [\d.]+)?)?")
+from analysis import latex
+from analysis.results import ResultsError
+
+_NUMBER = re.compile(r"(([≤≥] |not by )?[-+]?([\d,.]+|inf)( ± [\d.]+)?)?", re.ASCII)
 _ROWS_ON_A_PAGE = 50
-_LATEX = str.maketrans(
-    {character: "\\" + character for character in "&%$#_{}"}
-    | {character: "{" + character + "}" for character in "[]*`"}  # after \\ these would be its options
-    | {
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        "±": r"$\pm$",
-        "≤": r"$\le$",
-        "Δ": r"$\Delta$",
-    }
-)
 
 
 def one_line(text: str) -> str:
@@ -40,7 +29,8 @@ def to_markdown(table: pd.DataFrame) -> str:
     header = [_markdown_text(name) for name in table.columns]
     rule = ["--:" if right else ":--" for right in numeric]
     rows = [header, rule, *_rows(table, numeric, str, _markdown_text)]
-    return "".join(f"| {' | '.join(row)} |\n" for row in rows)
+    caption = f"\n{_markdown_text(table.attrs['caption'])}\n" if "caption" in table.attrs else ""
+    return "".join(f"| {' | '.join(row)} |\n" for row in rows) + caption
 
 
 def to_latex(table: pd.DataFrame) -> str:
@@ -56,7 +46,6 @@ def to_latex(table: pd.DataFrame) -> str:
         return " & ".join(cells) + r" \\"
 
     lines = [
-        r"% Needs \usepackage{booktabs" + (",longtable}" if long else "}"),
         rf"\begin{{{environment}}}{{{''.join('r' if right else 'l' for right in numeric)}}}",
         r"\toprule",
         line(names),
@@ -66,7 +55,21 @@ def to_latex(table: pd.DataFrame) -> str:
         r"\bottomrule",
         rf"\end{{{environment}}}",
     ]
-    return "\n".join(lines) + "\n"
+    head = [r"% Needs \usepackage{booktabs" + (",longtable}" if long else "}")]
+    if caption := table.attrs.get("caption"):
+        head.append(rf"% \caption{{{_latex_text(caption)}}}")
+    if any(latex.OTHER_CHARACTER in line for line in lines):
+        head.append(latex.OTHER_CHARACTER_DEFINITION)
+    return "\n".join([*head, *lines]) + "\n"
+
+
+def save_table(table: pd.DataFrame, file: str | Path) -> None:
+    """Writes a table of text as LaTeX or Markdown, by the file's suffix."""
+    path, writers = Path(file), {".tex": to_latex, ".md": to_markdown}
+    if path.suffix.lower() not in writers:
+        raise ResultsError(f"cannot write a table as {path}; end its name with {' or '.join(writers)}")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(writers[path.suffix.lower()](table), "utf-8")
 
 
 def _rows(
@@ -84,10 +87,10 @@ def _markdown_text(text: str) -> str:
 
 
 def _latex_text(text: str) -> str:
-    return re.sub(r"-(?=-)", "-{}", one_line(text).translate(_LATEX))
+    return latex.escaped(one_line(text))
 
 
 def _latex_number(text: str) -> str:
-    for plain, maths in {"±": r"\pm", "≤": r"\le", "inf": r"\infty", ",": "{,}"}.items():
+    for plain, maths in {"±": r"\pm", "≤": r"\le", "≥": r"\ge", "inf": r"\infty", ",": "{,}"}.items():
         text = text.replace(plain, maths)
     return text and f"${text}$".replace("$not by ", "not by $")

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from analysis.headline import ranking_metric
+from analysis.points import ranking_metric
 from analysis.presentation import presentation
 from analysis.results import Results
 
@@ -23,7 +23,7 @@ def notes(results: Results) -> list[str]:
 def _unmet(results: Results) -> Iterator[str]:
     """What the scenario's `[report]` asks for and the run does not have."""
     asked = presentation(results.table)
-    if ranking_metric(results) != asked.metric:
+    if ranking_metric(results.table, results.swept) != asked.metric:
         yield f"No scheme has a value of {asked.metric}, so the finding is about the rate."
     if asked.baseline and asked.baseline not in set(results.table["scheme"]):
         yield f"The baseline, {asked.baseline}, was not run."

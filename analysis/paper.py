@@ -75,9 +75,9 @@ class ColumnAxes(Axes):
         return self.figure._repr_png_() if isinstance(self.figure, ColumnFigure) else None
 
 
-def column_axes(height_inches: float) -> Axes:
-    """New axes, in a figure that is one column wide."""
-    figure = ColumnFigure(figsize=(COLUMN_INCHES, height_inches), layout="constrained")
+def new_axes(width_inches: float, height_inches: float) -> Axes:
+    """New axes, in a figure of their own."""
+    figure = ColumnFigure(figsize=(width_inches, height_inches), layout="constrained")
     FigureCanvasAgg(figure)
     axes: Axes = figure.add_subplot(axes_class=ColumnAxes)
     return axes

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from analysis.canvas import PLAIN, drawing, legend, wrapped
+from analysis.presentation import presentation
 from analysis.results import Results, ResultsError
 
 if TYPE_CHECKING:
@@ -40,7 +41,7 @@ def plot_channels(results: Results, *, ax: Axes | None = None) -> Axes:
     count = len(examples.names)
     columns = 2 if count == 4 else min(count, 3 if count <= 9 else 4)
     rows = math.ceil(count / columns)
-    names = [wrapped(name, 48 // columns) for name in examples.names]
+    names = [wrapped(presentation(results.table).label(name), 48 // columns) for name in examples.names]
     tile_inches = 2.7 / max(columns, 2)
     caption = (0.05 + 0.125 * max(name.count("\n") + 1 for name in names)) / tile_inches
     peak = float(examples.images[0].max()) or 1.0
@@ -77,13 +78,14 @@ def plot_timeline(results: Results, *, slots: int = 40, ax: Axes | None = None) 
     with drawing(ax, 0.55 + 0.42 * len(schemes)) as ax:
         _journeys(ax, events)
         entries = []
-        for event, (height, look, label) in _EVENTS.items():
+        for event, (height, look, meaning) in _EVENTS.items():
             if len(found := events[events["event"] == event]):
                 marks = ax.plot(found["time_ms"], found["lane"] + height, ls="", markeredgewidth=0.6, **look)
-                entries.append((marks[0], label))
+                entries.append((marks[0], meaning))
         for lane in range(1, len(schemes)):
             ax.axhline(lane - 0.5, color="0.8", linewidth=0.5)
-        ax.set_yticks(range(len(schemes)), [wrapped(name, 18) for name in schemes], **PLAIN)
+        label = presentation(results.table).label
+        ax.set_yticks(range(len(schemes)), [wrapped(label(name), 18) for name in schemes], **PLAIN)
         ax.tick_params(axis="y", length=0)
         ax.set(xlabel="Time (ms)", ylim=(len(schemes) - 0.5, -0.5))
         legend(ax, entries)

@@ -5,19 +5,12 @@ from typing import Any
 
 import pandas as pd
 
-from analysis.presentation import presentation
+from analysis.presentation import RATE, presentation
 from analysis.quantities import in_sentence, key_quantity, value_identity, value_text
-from analysis.results import Results, ResultsError
+from analysis.results import REFERENCES, ResultsError
 
 Where = Mapping[str, Any]
 """Values of swept keys, or of `precoder`."""
-
-
-def table_and_keys(source: Results | pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
-    """A bare table's swept keys are its columns that are named like scenario keys."""
-    if isinstance(source, Results):
-        return source.table, source.swept
-    return source, [key for key in source.columns if "." in key or key == "seed"]
 
 
 def varying(table: pd.DataFrame, keys: Sequence[str]) -> list[str]:
@@ -49,6 +42,9 @@ def hold(
     for key in keys:
         values = table[key].unique().tolist()
         if len(values) > 1:
+            # Rows from several folders may not all have every value.
+            schemes = table.groupby(key, sort=False)["scheme"].nunique()
+            values = schemes.index[schemes == schemes.max()].tolist()
             chosen = _equal(values, at[key]) if key in (at := presentation(table).at) else []
             held[key] = chosen[0] if chosen else values[0 if key == "precoder" else len(values) // 2]
             table = table[table[key] == held[key]]
@@ -57,6 +53,14 @@ def hold(
 
 def _equal(values: Sequence[Any], wanted: Any) -> list[Any]:
     return [value for value in values if value_identity(value) == value_identity(wanted)]
+
+
+def ranking_metric(table: pd.DataFrame, swept: Sequence[str]) -> str:
+    """The scenario's `report.metric`, or the rate if no scheme has a value of it at the finding's point."""
+    rows, _ = hold(table, [*swept, "precoder"])
+    metric = presentation(rows).metric
+    has_values = metric in rows and rows.loc[~rows["scheme"].isin(REFERENCES), metric].notna().any()
+    return metric if has_values else RATE
 
 
 def require_column(table: pd.DataFrame, column: str) -> None:
@@ -80,13 +84,28 @@ def describe(point: Where) -> str:
     return f"{place + ', with' if place else 'With'} {point['precoder']} precoding"
 
 
+def along_own_sizes(
+    table: pd.DataFrame, swept: Sequence[str], size: str, where: Where | None, free: Sequence[str] = ()
+) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """Each scheme's rows along the key that sets its own `size` column, with all else held but `free`."""
+    table, held = hold(table, [], where)
+    own = {name: overhead_key(rows, swept, size) for name, rows in table.groupby("scheme", sort=False)}
+    keys = [key for key in swept if key not in free]
+    table, common = hold(table, [key for key in [*keys, "precoder"] if key not in own.values()])
+    parts = [
+        hold(rows, [key for key in keys if key != own[name]])[0]
+        for name, rows in table.groupby("scheme", sort=False)
+    ]
+    return pd.concat(parts), held | common
+
+
 def overhead_key(rows: pd.DataFrame, swept: Sequence[str], overhead: str) -> str | None:
     """The swept key that sets how much one scheme's `rows` spend, if there is one.
 
     A key of the channel does not count: a larger array costs more, but it is another problem.
     """
     for key in swept:
-        if key.startswith("schemes.") or key == "uplink.channel_uses":
+        if key.startswith("schemes") or key == "uplink.channel_uses":
             others = [other for other in ["precoder", *swept] if other != key]
             if rows.groupby(others)[overhead].nunique().max() > 1:
                 return key

@@ -3,7 +3,8 @@
 import json
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
+from fractions import Fraction
 from functools import lru_cache
 from typing import Any
 
@@ -55,7 +56,19 @@ PUBLISHED = "published_"
 """Starts the name of a column that holds a paper's values of a metric."""
 OVERHEADS = ("channel_uses", "payload_bits")
 
+CODEC_COSTS = ("parameters", "encoder_macc", "decoder_macc")
+SIZES = (*OVERHEADS, "ratio", *CODEC_COSTS)
+"""The columns that a scheme's own settings decide."""
+
+_LESS_IS_BETTER = ("bler", "report_loss", "csi_age_ms", "papr_db", *SIZES)
+
 _OTHER_COLUMNS = {
+    "ratio": Quantity("Compression ratio", decimals=4),
+    "parameters": Quantity("Parameters", decimals=0),
+    "encoder_macc": Quantity("Work at the UE", "MACC", 0, short="UE"),
+    "decoder_macc": Quantity("Work at the BS", "MACC", 0, short="BS"),
+    "schemes.*.ratio": Quantity("Compression ratio"),
+    "schemes.*.bits": Quantity("Report size", "bits"),
     "scheme": Quantity("Scheme"),
     "precoder": Quantity("Precoder"),
     "nmse_bound_db": Quantity("NMSE bound", "dB"),
@@ -74,6 +87,10 @@ _OTHER_COLUMNS = {
 def describe_metrics(table: pd.DataFrame, descriptions: Mapping[str, Mapping[str, Any]]) -> None:
     """Attaches run.json's `metrics` to a table. They stay with any selection of its rows."""
     table.attrs["metrics"] = json.dumps(descriptions)  # as text, which pandas copies at no cost
+
+
+def attach_metrics(table: pd.DataFrame, quantities: Mapping[str, Quantity]) -> None:
+    describe_metrics(table, {column: asdict(described) for column, described in quantities.items()})
 
 
 def metrics(table: pd.DataFrame) -> dict[str, Quantity]:
@@ -100,9 +117,7 @@ def key_quantity(key: str) -> Quantity:
 
 def better_sign(column: str) -> int:
     """−1 for an error, a loss or a cost, of which less is better; otherwise 1."""
-    return (
-        -1 if column.startswith("nmse") or column in ("bler", "report_loss", "csi_age_ms", *OVERHEADS) else 1
-    )
+    return -1 if column.startswith("nmse") or column in _LESS_IS_BETTER else 1
 
 
 def in_sentence(name: str) -> str:
@@ -115,6 +130,12 @@ def value_text(value: object) -> str:
     if isinstance(value, float):
         return "" if math.isnan(value) else f"{value:z.10g}"
     return json.dumps(value) if isinstance(value, list | dict) else str(value)
+
+
+def ratio_text(ratio: float) -> str:
+    """Such as "1/16"."""
+    fraction = Fraction(ratio).limit_denominator(4096)
+    return str(fraction) if fraction.numerator < 32 and math.isclose(fraction, ratio) else f"{ratio:.3g}"
 
 
 def value_number(value: object) -> float:

@@ -6,24 +6,28 @@ import base64
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from analysis import canvas
 from analysis.curves import main_key, plot, plot_distribution
-from analysis.headline import finding, ranking_metric
-from analysis.markup import numeric_columns, to_latex, to_markdown
+from analysis.headline import finding
+from analysis.markup import numeric_columns, save_table, to_latex, to_markdown
 from analysis.notes import notes
+from analysis.paper_tables import nmse_by_ratio, sgcs_by_payload
 from analysis.pictures import plot_channels, plot_timeline
-from analysis.points import describe, hold, other_than, varying
+from analysis.points import describe, hold, other_than, ranking_metric, varying
+from analysis.presentation import RATE, presentation
 from analysis.quantities import OVERHEADS, in_sentence, metrics, quantity
-from analysis.results import REFERENCES, Results, load
+from analysis.results import REFERENCES, Results, ResultsError, load
+from analysis.shortfalls import crowded_shortfalls
 from analysis.tables import applies, complexity, summary
 
 if TYPE_CHECKING:
+    import pandas as pd
     from matplotlib.axes import Axes
 
-_RATE = "rate_bps_hz"
 _TABLE_ROWS = 300
 """The most rows that the page shows; the files hold all."""
 _OTHER_KEYS = 3
@@ -31,7 +35,7 @@ _OTHER_KEYS = 3
 
 
 def write_report(folder: str | Path) -> Path:
-    """Writes figures/, results.md, results.tex and report.html into a result folder. Returns the report."""
+    """Writes figures/, tables/, results.md, results.tex and report.html into a folder. Returns the last."""
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
     results = load(folder)
@@ -60,6 +64,7 @@ def write_report(folder: str | Path) -> Path:
         table=table.loc[shown.index[:_TABLE_ROWS]],
         table_rows=len(table),
         table_point=describe(held),
+        paper_tables=_write_paper_tables(results),
         complexity=complexity(results),
         weights=_weights(results),
         scenario=scenario.read_text("utf-8", "replace") if scenario.is_file() else "",
@@ -70,6 +75,18 @@ def write_report(folder: str | Path) -> Path:
     return report
 
 
+def _write_paper_tables(results: Results) -> dict[str, pd.DataFrame]:
+    """By file name, those of the papers' tables that apply. Each is written as LaTeX and Markdown."""
+    tables = {}
+    for make in (nmse_by_ratio, sgcs_by_payload):
+        with suppress(ResultsError):  # no scheme has a ratio, or none is eType II
+            tables[make.__name__] = make(results)
+    for name, table in tables.items():
+        for suffix in ("tex", "md"):
+            save_table(table, results.folder / "tables" / f"{name}.{suffix}")
+    return tables
+
+
 def _write_figures(results: Results) -> list[dict[str, str]]:
     folder = results.folder / "figures"
     folder.mkdir(exist_ok=True)
@@ -78,7 +95,7 @@ def _write_figures(results: Results) -> list[dict[str, str]]:
         name = re.sub(r"[^a-z0-9]+", "_", title.lower())[:80].strip("_")  # a key can hold any scheme's name
         if any(figure["name"] == name for figure in figures):
             name += f"_{len(figures)}"
-        canvas.save(ax, folder, name)
+        canvas.save_figure(ax, *(folder / f"{name}.{suffix}" for suffix in ("png", "pdf", "svg")))
         svg = base64.b64encode((folder / f"{name}.svg").read_bytes()).decode()
         figures.append({"section": section, "name": name, "caption": caption, "svg": svg})
     return figures
@@ -104,33 +121,42 @@ def _figures(results: Results) -> Iterator[tuple[str, str, str, Axes]]:
     section = "Across the sweep" if main != "scheme" else "Scheme by scheme"
     accuracy = [y for y in filled(main, "nmse_db", "nmse_domain_db", "sgcs", "sgcs_2") if applies(table, y)]
     more = filled(main, *(y for y, metric in metrics(table).items() if metric.plotted and y not in accuracy))
-    first = [] if (asked := ranking_metric(results)) == _RATE else filled(main, asked)
-    for y in dict.fromkeys([*first, *accuracy, _RATE, *(y for y in more if applies(table, y))]):
+    first = [] if (asked := ranking_metric(table, results.swept)) == RATE else filled(main, asked)
+    for y in dict.fromkeys([*first, *accuracy, RATE, *(y for y in more if applies(table, y))]):
         yield curve(section, y, main)
+    if main != "scheme":
+        for y, shortfalls in crowded_shortfalls(table):
+            caption = f"{quantity(y, shortfalls).name}, on a scale that separates the best schemes."
+            yield section, f"{y} vs {main}", caption, plot(shortfalls, y, main, log_y=True)
     for x in keys:
-        for y in [*filled(x, *first, *accuracy)[:1], _RATE]:
+        for y in [*filled(x, *first, *accuracy)[:1], RATE]:
             yield curve(section, y, x)
 
     section = "Cost and benefit"
-    overheads = filled("scheme", *OVERHEADS)
+    digital = table[[not presentation(table).scheme(name).analog for name in table["scheme"]]]
+    overheads = [x for x in filled("scheme", *OVERHEADS) if x != "payload_bits" or applies(digital, x)]
     for x in varying(table, overheads) or overheads[:1]:
         remark = ""
         if table[x].nunique() == 1:
             remark = "All spend the same; sweep a ratio or uplink.channel_uses for curves."
-        elif table[x].count() < table[overheads[0]].count():
-            remark = "Schemes that send no bits are not shown."
-        yield curve(section, _RATE, x, remark)
+        elif x == "payload_bits" and len(digital) < len(table):
+            remark = "Schemes that send analog values are not shown."
+        drawn = digital if x == "payload_bits" else table
+        for y in [*(y for y in first if applies(drawn.dropna(subset=[x]), y)), RATE]:
+            yield curve(section, y, x, remark)
     by = "precoder" if varying(table, ["precoder"]) else "scheme"
     if filled("scheme", "precoding_gain_db"):
         yield curve(section, "precoding_gain_db", by, "It is the received power over no-csi's.")
     if by == "precoder":
-        yield curve(section, _RATE, by)
+        yield curve(section, RATE, by)
     caption = "Distribution of the rate over drops and users."
     yield section, "rate distribution", caption, plot_distribution(results)
 
-    if examples := results.examples():
-        point = f" ({examples.point})" if examples.point else ""
-        caption = f"The true channel and its reconstructions{point}, relative to the true channel's peak."
+    if results.examples():
+        points = table[results.swept].drop_duplicates().to_dict("records") or [{}]
+        place = describe({str(key): value for key, value in points[len(points) // 2].items()})
+        caption = "The true channel and its reconstructions, relative to the true channel's peak."
+        caption += f" {place}." if place else ""
         yield "One drop", "channels", caption, plot_channels(results)
     if (trace := results.trace()) is not None and (trace["event"] == "report").any():
         caption = "The first slots of the first drop, at the first point."

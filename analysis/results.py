@@ -110,7 +110,7 @@ def load(folder: str | Path) -> Results:
     with _reading(folder / "run.json"):
         describe_metrics(table, run["metrics"])
         metrics(table)
-        Presentation.of_scenario(run["scenario"]).attach(table)
+        Presentation.of_run(run, table["scheme"].unique().tolist()).attach(table)
     return Results(folder, table, run)
 
 

@@ -17,6 +17,8 @@ _INDIGO, _WINE, _OLIVE, _PINE, _PURPLE, _BROWN = (
 )
 _COLOURS = (_BLUE, _RED, _GREEN, _ORANGE, _PINK, _SKY, _INDIGO, _WINE, _OLIVE, _PINE, _PURPLE, _BROWN)
 _MARKERS = [(marker, filled) for marker in "os^vD<>PX*dp" for filled in (True, False)]
+_DASHES = ("-", "-.")
+"""The others are those of `perfect` and `no-csi`."""
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,8 @@ _BUILT_IN = {
     "etype2-doppler": Style(_BROWN, "h"),
     "tracking": Style(_PURPLE, "P"),
     "hybrid": Style(_PURPLE, "*"),
+    "pursuit": Style(_RED, "X", False),
+    "transformer": Style(_BLUE, "<"),
     "srs": Style(_INDIGO, "d", False, ":"),
 }
 
@@ -80,8 +84,11 @@ def styles(schemes: Iterable[str]) -> dict[str, Style]:
         start = zlib.crc32(name.encode(errors="replace"))
         marks = [(style.marker, style.filled) for style in chosen.values()]
         shapes, colours = [shape for shape, _ in marks], [style.colour for style in chosen.values()]
-        mark = min(_rotated(_MARKERS, start), key=lambda mark: (marks.count(mark), shapes.count(mark[0])))
-        chosen[name] = Style(min(_rotated(_COLOURS, start >> 8), key=colours.count), *mark)
+        marker, filled = min(
+            _rotated(_MARKERS, start), key=lambda mark: (marks.count(mark), shapes.count(mark[0]))
+        )
+        dashes = min(_DASHES, key=[style.dashes for style in chosen.values()].count)
+        chosen[name] = Style(min(_rotated(_COLOURS, start >> 8), key=colours.count), marker, filled, dashes)
     return chosen
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from analysis.presentation import presentation
-from analysis.quantities import PUBLISHED, key_quantity, metrics, quantity, value_text
+from analysis.quantities import CODEC_COSTS, PUBLISHED, key_quantity, metrics, quantity, value_text
 from analysis.results import Results
 
 # What a narrow table shows, the most wanted first; "±" asks for the column's interval too.
@@ -57,18 +57,18 @@ def half_widths(table: pd.DataFrame, column: str) -> "pd.Series[float]":
 
 def complexity(results: Results) -> pd.DataFrame:
     """Each scheme's size and cost per report, one row per distinct configuration."""
-    counts = {"parameters": "Parameters", "encoder_macc": "UE (MACC)", "decoder_macc": "BS (MACC)"}
     label = presentation(results.table).label
     rows = [
         [
             label(name),
             str(built["codec"]),
-            *("" if built.get(k) is None else f"{built[k]:,.0f}" for k in counts),
+            *("" if built.get(k) is None else f"{built[k]:,.0f}" for k in CODEC_COSTS),
         ]
         for name, configurations in results.run["schemes"].items()
         for built in configurations
     ]
-    return pd.DataFrame(rows, columns=["Scheme", "Codec", *counts.values()]).drop_duplicates()
+    headers = [key_quantity(column).header for column in CODEC_COSTS]
+    return pd.DataFrame(rows, columns=["Scheme", "Codec", *headers]).drop_duplicates()
 
 
 def applies(table: pd.DataFrame, column: str) -> bool:

@@ -1,10 +1,12 @@
 """The `linksim` command. Each command imports what it needs, so that none waits for the others' libraries."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from enum import StrEnum
+from fractions import Fraction
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
@@ -29,6 +31,11 @@ class DeviceChoice(StrEnum):
     gpu = "gpu"
 
 
+class TableChoice(StrEnum):
+    nmse = "nmse"
+    sgcs = "sgcs"
+
+
 Name = Annotated[str, typer.Argument(metavar="SCENARIO", help="A TOML file, or a name from linksim list.")]
 Set = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a key, or pin a swept one.")
@@ -39,6 +46,12 @@ Out = Annotated[
 ]
 Workers = Annotated[int | None, typer.Option(metavar="N", help="Run on a local Dask cluster of N processes.")]
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on your own Dask cluster.")]
+Folders = Annotated[list[Path], typer.Argument(metavar="RESULTS...", help="Result folders.")]
+Baseline = Annotated[str | None, typer.Option(metavar="SCHEME", help="The scheme to compare with.")]
+At = Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="Hold a swept key, or the precoder.")]
+Limits = Annotated[
+    str | None, typer.Option(metavar="LOW,HIGH", help="The ends of that axis; one may be empty.")
+]
 Device = Annotated[DeviceChoice, typer.Option(case_sensitive=False, help="Where networks train and decode.")]
 
 
@@ -95,27 +108,115 @@ def sweep(
 
 @app.command()
 def compare(
-    results: Annotated[list[Path], typer.Argument(metavar="RESULTS...", help="Result folders.")],
-    baseline: Annotated[
-        str | None, typer.Option(metavar="SCHEME", help="The scheme to compare with.")
-    ] = None,
+    results: Folders,
+    baseline: Baseline = None,
     metric: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="What to match: the rate, sgcs, nmse_db, ...")
     ] = None,
 ) -> None:
     """Paired differences from a baseline, and the uplink SNR and overhead needed to match it."""
     import analysis
-    from feedback.settings import InputError
 
-    try:
+    with _results_as_input():
         comparison = analysis.compare(results, baseline, metric)
-    except analysis.ResultsError as error:
-        raise InputError(str(error)) from None
     for title, table in comparison.tables.items():
         typer.echo(f"{title}\n")
         _print_frame(table)
         typer.echo()
     typer.echo("\n".join(comparison.notes))
+
+
+@app.command()
+def plot(
+    results: Folders,
+    y: Annotated[
+        str | None, typer.Option("--y", "-y", metavar="COLUMN", help="By default the report's metric.")
+    ] = None,
+    x: Annotated[
+        str | None,
+        typer.Option(
+            "--x", "-x", metavar="KEY", help="A key, a column, scheme or precoder; by default the sweep."
+        ),
+    ] = None,
+    only: Only = None,
+    at: At = None,
+    label: Annotated[
+        list[str] | None, typer.Option(metavar="SCHEME=TEXT", help="What the legend calls a scheme.")
+    ] = None,
+    xlim: Limits = None,
+    ylim: Limits = None,
+    log_y: Annotated[bool, typer.Option("--log-y", help="A logarithmic y axis.")] = False,
+    title: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="By default, where the other keys are held.")
+    ] = None,
+    size: Annotated[
+        str | None, typer.Option(metavar="WIDTH,HEIGHT", help="In inches; by default one IEEE column wide.")
+    ] = None,
+    out: Annotated[
+        Path, typer.Option("--out", "-o", metavar="FILE", help="A .pdf, .svg or .png file.")
+    ] = Path("figure.pdf"),
+) -> None:
+    """Draw any column against any key or column, from one or more result folders."""
+    import analysis
+    from feedback.settings import InputError
+    from linksim.scenario.values import split_assignment
+
+    sides = _pair("--size", size and size.replace("x", ","))
+    if sides and (sides[0] is None or sides[1] is None):
+        raise InputError(f"--size should be a width and a height in inches, such as 3.5,2.5, not {size}")
+    with _results_as_input():
+        ax = analysis.plot(
+            results,
+            y,
+            x,
+            where=_settings(at),
+            schemes=_names(only),
+            labels=dict(map(split_assignment, label or ())),
+            xlim=_pair("--xlim", xlim),
+            ylim=_pair("--ylim", ylim),
+            log_y=log_y,
+            title=title,
+            size=cast("tuple[float, float] | None", sides),
+        )
+        analysis.save_figure(ax, out)
+    typer.echo(f"Figure: {out}")
+
+
+@app.command()
+def table(
+    kind: Annotated[
+        TableChoice,
+        typer.Argument(metavar="nmse|sgcs", case_sensitive=False, help="NMSE by ratio, or SGCS by payload."),
+    ],
+    results: Folders,
+    only: Only = None,
+    at: At = None,
+    baseline: Annotated[
+        str | None, typer.Option(metavar="SCHEME", help="For sgcs: the rival; by default eType II.")
+    ] = None,
+    metric: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="For nmse: another column, such as nmse_domain_db.")
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option("--out", "-o", metavar="FILE", help="Also write a .tex or .md file.")
+    ] = None,
+) -> None:
+    """Print a paper's table: NMSE by ratio with complexity, or SGCS by payload against eType II."""
+    import analysis
+    from feedback.settings import InputError
+
+    if misplaced := (baseline and "--baseline") if kind is TableChoice.nmse else (metric and "--metric"):
+        raise InputError(f"the {kind} table takes no {misplaced}; leave it out")
+    with _results_as_input():
+        schemes, where = _names(only), _settings(at)
+        if kind is TableChoice.nmse:
+            text = analysis.nmse_by_ratio(results, metric=metric, schemes=schemes, where=where)
+        else:
+            text = analysis.sgcs_by_payload(results, baseline=baseline, schemes=schemes, where=where)
+        if out:
+            analysis.save_table(text, out)
+    _print_frame(text)
+    typer.echo(f"\n{text.attrs['caption']}")
 
 
 @app.command()
@@ -205,6 +306,31 @@ def check(scenario: Name, settings: Set = None, only: Only = None) -> None:
     from linksim import api
 
     typer.echo("\n".join(api.check(scenario, set=_settings(settings), only=_names(only))))
+
+
+@contextmanager
+def _results_as_input() -> Iterator[None]:
+    """Results that cannot answer the question are bad input."""
+    from analysis import ResultsError
+    from feedback.settings import InputError
+
+    try:
+        yield
+    except ResultsError as error:
+        raise InputError(str(error)) from None
+
+
+def _pair(option: str, text: str | None) -> tuple[float | None, float | None] | None:
+    """Two numbers with a comma between them, of which either may be left out."""
+    from feedback.settings import InputError
+
+    if text is None:
+        return None
+    try:
+        first, second = (float(Fraction(part)) if part.strip() else None for part in text.split(","))
+    except (ValueError, ZeroDivisionError):
+        raise InputError(f"{option} should be two numbers with a comma between them, not {text}") from None
+    return first, second
 
 
 def _settings(assignments: list[str] | None) -> dict[str, Any]:

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 RESULT_NAMES = ("results.*", "run.json", "scenario.toml", "drops.npz", "examples.npz", "trace.csv")
-REPORT_NAMES = ("report.html", "figures")
+REPORT_NAMES = ("report.html", "figures", "tables")
 DIFFERENCES = {
     "scenario": "another scenario",
     "inputs": "this scenario with other data, weights or code",

@@ -3,6 +3,7 @@
 import json
 import zipfile
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -16,11 +17,12 @@ from linksim.metrics import evaluation
 from linksim.metrics.catalogue import METRICS
 from linksim.runner.batches import Group
 from linksim.runner.bounds import nmse_bound_db
+from linksim.runner.codec_columns import CODEC_COLUMNS, codec_columns
 from linksim.runner.first_drop import write_examples, write_trace
 from linksim.runner.folder import Folder, write_csv
 from linksim.runner.stopping import Stopper
 
-OTHER_COLUMNS = ["nmse_bound_db", "drops", "stopped_by"]
+OTHER_COLUMNS = ["nmse_bound_db", *CODEC_COLUMNS, "drops", "stopped_by"]
 REFERENCE_FIELDS = {metric.reference_field for metric in METRICS}
 COUNTS = {metric.column for metric in METRICS if metric.decimals == 0}
 READ_TOGETHER = 2**20
@@ -31,10 +33,13 @@ def write_results(
     groups: Sequence[Group], stoppers: dict[int, Stopper], folder: Folder, sweep: Mapping[str, Any]
 ) -> None:
     lines: dict[int, dict[str, Any]] = {}
+    describe_codec = cache(codec_columns)
     with replacing(folder.path / "drops.npz") as partial, zipfile.ZipFile(partial, "w") as archive:
         for group in groups:
             for row, values in _values(group, stoppers, folder):
                 lines[row.number] = _line(group.experiment, row, values, sweep)
+                if len(links := row.downlink.feedback) == 1:
+                    lines[row.number] |= describe_codec(links[0].codec)
                 own = [name for name in values.dtype.names or () if name not in REFERENCE_FIELDS]
                 with archive.open(f"row{row.number}.npy", "w", force_zip64=True) as member:
                     np.save(member, repack_fields(values[own]))

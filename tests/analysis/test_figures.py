@@ -99,6 +99,6 @@ def test_names_are_drawn_as_typed_on_the_users_axes(awkward_folder, awkward_name
 
 
 def test_markers_alone_tell_schemes_apart_and_built_in_styles_are_fixed():
-    chosen = styles([*PAPER, *OTHERS, "hybrid", *"abcde"])
+    chosen = styles([*PAPER, *OTHERS, "hybrid", "pursuit", "transformer", *"abcde"])
     assert len({(style.marker, style.filled) for style in chosen.values()}) == len(chosen)
     assert all(styles([name, "mine"])[name] == chosen[name] for name in PAPER + OTHERS)

@@ -57,7 +57,7 @@ def saved(folder, name, place):
             canvas.legend(ax, [(line, f"{name} 1/4")])
         else:
             ax.set_yticks([0], [name])
-    canvas.save(ax, folder, "figure")
+    canvas.save_figure(ax, *(folder / f"figure.{suffix}" for suffix in ("png", "pdf", "svg")))
     return {suffix: (folder / f"figure.{suffix}").read_bytes() for suffix in ("png", "pdf", "svg")}
 
 

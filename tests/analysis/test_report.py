@@ -9,6 +9,7 @@ import pytest
 from matplotlib.image import imread
 
 import analysis
+from analysis.shortfalls import crowded_shortfalls
 
 
 @pytest.fixture(scope="module")
@@ -49,6 +50,16 @@ def test_a_long_sweep_of_several_keys_gives_a_short_page(make_folder):
     page = analysis.write_report(folder).read_text("utf-8")
     assert "At channel.model = cdl, seed = 2, with svd precoding: 60 of 480 rows" in page
     assert (folder / "figures" / "precoding_gain_db_vs_precoder.svg").is_file()
+
+
+def test_curves_that_crowd_under_perfect_get_a_logarithmic_figure(make_folder):
+    folder = make_folder(
+        list("abcd"), {"uplink.snr_db": [0, 10]}, rate=lambda _, at, order: 24.75 - order / 4
+    )
+    ((column, shortfalls),) = crowded_shortfalls(analysis.load(folder).table)
+    assert shortfalls[column][:4].tolist() == pytest.approx([0.01, 0.02, 0.03, 0.04])
+    assert shortfalls[[f"{column}_lo", f"{column}_hi"]].iloc[0].tolist() == pytest.approx([0.006, 0.014])
+    assert not list(crowded_shortfalls(analysis.load(make_folder(list("abcd"), name="apart")).table))
 
 
 def test_a_run_of_one_drop_with_no_scheme_and_no_sweep(make_folder):

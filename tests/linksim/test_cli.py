@@ -7,9 +7,12 @@ import tomllib
 
 import pandas as pd
 import pytest
+from typer.testing import CliRunner
 
+import analysis
 import linksim
-from tests.linksim.helpers import row
+from linksim.cli import app
+from tests.linksim.helpers import row, small
 
 HEAVY = ("tensorflow", "keras", "sionna", "numba", "pandas", "matplotlib", "scipy")
 
@@ -39,6 +42,8 @@ def test_quick_commands_load_no_heavy_library(arguments):
         ("run gone.toml", "neither a file nor a bundled scenario"),
         ("export mobility h.npy", "pin channel.speed_kmh with --set"),
         ("compare nowhere", "nowhere"),
+        ("plot nowhere --ylim 1", "two numbers with a comma"),
+        ("table nmse nowhere --baseline a", "takes no --baseline"),
     ],
 )
 def test_bad_input_exits_with_2_and_one_line_before_any_work(arguments, message, tmp_path):
@@ -99,3 +104,19 @@ def test_awgn_at_100_db_is_within_half_a_db_of_ideal():
         "mmwave", set={"uplink.snr_db": 100, "drops": 128}, sweep={"uplink.model": "awgn,ideal"}
     )
     assert table.groupby("scheme").nmse_db.agg(lambda pair: pair.max() - pair.min()).max() < 0.5
+
+
+def test_a_papers_figure_and_table_come_from_a_result_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(analysis, "write_report", lambda folder: None)
+    scenario = small(drops=16, schemes={"pca": {"codec": "pca", "label": "P&CA"}})
+    linksim.run(scenario, sweep={"schemes.*.ratio": ["1/8", "1/4"], "uplink.snr_db": [0, 10]}, out="r")
+    for words in (
+        "plot r -y nmse_db -x ratio --at uplink.snr_db=0 --only pca --ylim -9, --size 3x2 -o paper/a.pdf",
+        "table nmse r --at uplink.snr_db=0 -o paper/a.tex",
+    ):
+        assert CliRunner().invoke(app, words.split(), catch_exceptions=False).exit_code == 0
+    assert b"/MediaBox [ 0 0 216 144 ]" in (tmp_path / "paper/a.pdf").read_bytes()
+    # PCA keeps 8 of the 32 real values, so each side multiplies by a matrix of 256 entries.
+    assert r"1/4 & P\&CA & $" in (text := (tmp_path / "paper/a.tex").read_text())
+    assert "$256$ & $256$" in text
