@@ -12,7 +12,7 @@ from feedback.domain import AngularDelay
 from feedback.fitting import Fitted, Training
 from feedback.link import Link
 from feedback.messages import Estimate, Received, Report, ReportFormat
-from feedback.settings import InputError, InputFile, Label, Ratio, Settings
+from feedback.settings import InputError, InputFile, Label, Ratio, Settings, Tables
 
 
 class CodecSettings(Settings):
@@ -22,10 +22,13 @@ class CodecSettings(Settings):
     """The codec's name, or `file.py:Class` for your own."""
     weights: InputFile | None = None
     """A weights file, for codecs that train. Without it, weights are bundled, cached or trained now."""
+    train_on: Tables | None = None
+    """The channels to learn from, if not the tested one: one or more `[channel]` tables, each with an
+    optional `share`. They take the tested channel's tones and antennas."""
     label: Label = None
     """What legends, tables and the finding call the scheme; by default its name. It changes no result."""
 
-    NOT_TRAINED_ON: ClassVar[set[str]] = {"codec", "weights", "quantizer_bits"}
+    NOT_TRAINED_ON: ClassVar[set[str]] = {"codec", "weights", "train_on", "quantizer_bits"}
     """Keys that may change without new weights."""
 
 

@@ -53,6 +53,10 @@ def _fraction(value: Any) -> Any:
         raise ValueError(f'{value!r} is not a ratio; write it as "1/4" or 0.25') from None
 
 
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, dict) else value
+
+
 def _absolute(value: Any) -> Any:
     return str(Path(value).expanduser().absolute()) if isinstance(value, str | Path) else value
 
@@ -77,6 +81,13 @@ InputFile = Annotated[str, BeforeValidator(_absolute), AfterValidator(_existing)
 
 Label = Annotated[str | None, AfterValidator(_visible), Field(exclude=True)]
 """A name to show. It is left out of every dump, so that no weights key or fingerprint can depend on it."""
+
+Tables = Annotated[
+    list[dict[str, Any]],
+    Field(min_length=1),
+    BeforeValidator(_listed, json_schema_input_type=dict[str, Any] | list[dict[str, Any]]),
+]
+"""A list of tables. One table stands for a list of one."""
 
 AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 """Lets a lower-case `Literal` be written in any letter case."""

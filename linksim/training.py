@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 from types import ModuleType
 
@@ -10,8 +9,9 @@ import numpy as np
 
 from feedback.arrays import Array, Tensor
 from feedback.numerics.waveform import limit_peaks
-from linksim.channels.base import ChannelModel, at_unit_power
-from linksim.streams import Split, Streams
+from linksim.channels.base import ChannelModel
+from linksim.channels.samples import Samples
+from linksim.streams import Streams
 
 # Weights do not depend on a scenario's seed: the split alone keeps training and test draws apart.
 TRAINING_SEED = 0
@@ -28,13 +28,13 @@ class ChannelTraining:
     peak_limit_db: float | None = None
 
     def __post_init__(self) -> None:
-        self._block = lru_cache(maxsize=2)(self._draw_block)
+        self._samples = Samples(self.model, TRAINING_SEED)
 
     def channels(self, start: int, count: int) -> Array:
-        return self._samples("train", start, count)
+        return self._samples.take("train", start, count)
 
     def validation(self, count: int) -> Array:
-        return self._samples("validation", 0, min(count, self._size("validation") or count))
+        return self._samples.take("validation", 0, min(count, self._samples.size("validation") or count))
 
     def noise(
         self, step: int, count: int, values: int, snr_db: tuple[float, float] | None
@@ -54,23 +54,3 @@ class ChannelTraining:
     def progress(self, fraction: float, note: str = "") -> None:
         if self.on_progress:
             self.on_progress(fraction, note)
-
-    def _size(self, split: Split) -> int | None:
-        drops = self.model.drops(split)
-        return None if drops is None else drops * self.model.settings.users
-
-    def _draw_block(self, split: Split, block: int) -> Array:
-        """The block's channels at time 0, without path loss: [drop · user, subcarrier, rx, tx]."""
-        h, _ = at_unit_power(self.model.draw(Streams(TRAINING_SEED, split), block), 0)
-        return h.reshape(-1, *self.model.grid.shape)
-
-    def _samples(self, split: Split, start: int, count: int) -> Array:
-        size, block_rows = self._size(split), self.model.block_drops * self.model.settings.users
-        samples = np.empty((count, *self.model.grid.shape), np.complex64)
-        done = 0
-        while done < count:
-            block, row = divmod((start + done) % size if size else start + done, block_rows)
-            part = self._block(split, block)[row : row + count - done]
-            samples[done : done + len(part)] = part
-            done += len(part)
-        return samples

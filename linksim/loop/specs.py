@@ -8,7 +8,8 @@ from feedback.codec import Codec, Complexity, TrainedCodec
 from feedback.codecs.quantized import Quantized
 from feedback.link import Link
 from feedback.storage.weights import Weights
-from linksim.channels.base import ChannelModel
+from linksim.channels.base import ChannelModel, ChannelSettings
+from linksim.channels.mixture import Mixture
 from linksim.channels.synchronisation import synchronised
 from linksim.plugins.own_code import is_own
 
@@ -37,8 +38,31 @@ class ChannelSpec:
             return self
         return ChannelSpec(self.cls, self.settings.model_copy(update={"users": 1}))
 
+    @property
+    def classes(self) -> list[type[ChannelModel]]:
+        """The models whose code it runs."""
+        return [self.cls]
+
     def __reduce__(self) -> tuple[Any, ...]:
         return ChannelSpec, (self.cls, self.settings)
+
+
+class MixtureSpec(ChannelSpec):
+    """The channels that a scheme trains on, each with its share of the samples."""
+
+    def __init__(self, shares: dict[ChannelSpec, float]) -> None:
+        super().__init__(Mixture, ChannelSettings(model="mixture"))
+        self.shares = shares
+
+    def build(self) -> ChannelModel:
+        return Mixture([spec.build() for spec in self.shares], list(self.shares.values()))
+
+    @property
+    def classes(self) -> list[type[ChannelModel]]:
+        return [spec.cls for spec in self.shares]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return MixtureSpec, (self.shares,)
 
 
 @dataclass(eq=False)
@@ -50,6 +74,7 @@ class CodecSpec:
     settings: Any
     link: Link
     channel: ChannelSpec
+    """What it learns from: the tested channel, unless the scheme has `train_on`."""
     weights: Weights | None = None
     quantizer: Weights | None = None
 

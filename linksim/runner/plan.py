@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from feedback.codecs.srs.codec import Srs
 from feedback.link import Link
 from feedback.settings import InputError, Settings
-from linksim.channels.base import ChannelModel
+from linksim.channels.base import ChannelModel, ChannelSettings
 from linksim.downlink.precoders import PRECODERS
 from linksim.downlink.ri_cqi import RiCqi
 from linksim.downlink.settings import Downlink
@@ -16,7 +16,7 @@ from linksim.loop.csi_report import CodecSizes, CsiReportConfig
 from linksim.loop.experiment import DownlinkConfig, Experiment, FeedbackLink, Row
 from linksim.loop.settling import settles_on_measured_slots
 from linksim.loop.sounding import SoundingConfig
-from linksim.loop.specs import ChannelSpec, CodecSpec
+from linksim.loop.specs import ChannelSpec, CodecSpec, MixtureSpec
 from linksim.metrics.catalogue import REFERENCES
 from linksim.plugins.catalogue import CHANNEL_CATALOGUE, CODEC_CATALOGUE, Catalogue
 from linksim.runner.named_weights import with_taps_of_weights
@@ -76,6 +76,11 @@ class Plan:
             notes.append(SHORT_CHANNEL_NOTE)
         return list(dict.fromkeys(notes))
 
+    def channel(self, settings: ChannelSettings, cls: type[ChannelModel] | None = None) -> ChannelSpec | None:
+        """The one spec for these settings, of the class that they name; None if its code must not run yet."""
+        found = (cls, settings) if cls else self._class_of(settings, CHANNEL_CATALOGUE)
+        return self._once(lambda: ChannelSpec(*found), "channel", *found) if found else None
+
     def _all(self, kind: type[T]) -> list[T]:
         return [part for part in self._shared.values() if isinstance(part, kind)]
 
@@ -115,9 +120,8 @@ class Plan:
 
     def _experiment(self, scenario: Scenario) -> Experiment | None:
         with located(table="channel"):
-            if (found := self._class_of(scenario.channel, CHANNEL_CATALOGUE)) is None:
+            if (channel := self.channel(scenario.channel)) is None:
                 return None
-            channel = self._once(lambda: ChannelSpec(*found), "channel", *found)
             model = channel.model
         same = scenario.model_dump_json(
             include={"seed", "drops", "batch_drops", "memory_gb", "timing", "estimation", "stop"}
@@ -125,6 +129,17 @@ class Plan:
         return self._once(
             lambda: Experiment(scenario, channel, _drops(scenario, model)), "experiment", channel, same
         )
+
+    def _training_channel(self, settings: Any, tested: ChannelSpec, seed: int) -> ChannelSpec | None:
+        """What a scheme with these settings learns from."""
+        if not settings.train_on:
+            return tested
+        from linksim.runner.train_on import training_channels
+
+        shares = training_channels(settings.train_on, tested, seed, self)
+        if shares and len(shares) > 1:
+            return self._once(lambda: MixtureSpec(shares), "mixture", *shares.items())
+        return next(iter(shares)) if shares else None
 
     def _sources(
         self, scenario: Scenario, link: Link, channel: ChannelSpec
@@ -146,10 +161,12 @@ class Plan:
             if (found := self._class_of(scenario.schemes[name], CODEC_CATALOGUE)) is None:
                 return None
             cls, settings = found
+            if (trained_on := self._training_channel(settings, channel, scenario.seed)) is None:
+                return None
             ri_cqi, is_sounding = _ri_cqi(scenario.downlink, link), issubclass(cls, Srs)
             uplink = SoundingConfig.uplink_for(scenario.uplink, ri_cqi) if is_sounding else scenario.uplink
             link = replace(link, channel_uses=CsiReportConfig.codec_budget(uplink, ri_cqi, link.layers))
-            spec = CodecSpec(name, cls, with_taps_of_weights(settings, link.grid), link, channel)
+            spec = CodecSpec(name, cls, with_taps_of_weights(settings, link.grid), link, trained_on)
             codecs = self._codecs_by_rank(spec, ri_cqi, uplink)
 
             def report_config() -> CsiReportConfig:

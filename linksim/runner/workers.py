@@ -80,9 +80,10 @@ class Cluster:
         return wait
 
     def _ship(self, experiment: Experiment) -> Any:
-        codecs = [link.codec.cls for link in experiment.feedback_links]
+        codecs = [link.codec for link in experiment.feedback_links]
+        classes = [cls for codec in codecs for cls in (codec.cls, *codec.channel.classes)]
         # A task and not scattered data, so that the scheduler can make it again when a worker dies.
-        return self.client.submit(bytes, pack(experiment, [experiment.channel.cls, *codecs]), pure=False)
+        return self.client.submit(bytes, pack(experiment, [experiment.channel.cls, *classes]), pure=False)
 
 
 @lru_cache(maxsize=4)

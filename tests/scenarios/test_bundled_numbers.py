@@ -28,6 +28,7 @@ SAMPLES = {
     "cost2100-indoor": {},
     "cost2100-outdoor": {},
     "dense-urban": {"uplink.snr_db": 5},
+    "generalisation": {"channel.model": "umi", "channel.version": "19.2", "channel.indoor_share": 0.4},
     "mmwave": {"uplink.snr_db": 20},
     "mobility": {"channel.speed_kmh": 30, "timing.warmup_slots": 44, "timing.slots": 49},
     "multi-user": {"downlink.snr_db": 10},

@@ -69,7 +69,7 @@ class FileChannel(ChannelModel):
         # The split does not depend on `users`, so a codec trained for one user has seen no test drop.
         drops = _drops_with_a_path(test)
         self._first_test = int(drops[min(round((settings.train_fraction or 0) * len(drops)), len(drops) - 1)])
-        self._test_drops = self._with_enough_users(test, drops[drops >= self._first_test])
+        self._test_drops = self._with_enough_users(*self.test_part)
 
     @property
     def grid(self) -> Grid:
@@ -104,7 +104,7 @@ class FileChannel(ChannelModel):
 
     def trained_for(self) -> dict[str, Any]:
         s, train = self.settings, self._train
-        if not (s.train_path or s.train_fraction):
+        if not self._has_training_data:
             return {"model": s.model, "training_data": None}
         digest = _file_digest(train).copy()
         digest.update(self._training_drops.astype("<i8").tobytes())
@@ -117,11 +117,21 @@ class FileChannel(ChannelModel):
         made = {name: change for name, change in changes.items() if change}
         return {"model": s.model, "training_data": digest.hexdigest(), **keys, **made}
 
+    @property
+    def test_part(self) -> tuple[Recording, Array]:
+        """The recording that is tested on, and the drops that are, for any number of users."""
+        drops = _drops_with_a_path(self._test)
+        return self._test, drops[drops >= self._first_test]
+
+    @property
+    def _has_training_data(self) -> bool:
+        return bool(self.settings.train_path or self.settings.train_fraction)
+
     @cached_property
     def _training_drops(self) -> Array:
         """The drops to train and validate on."""
         s, train = self.settings, self._train
-        if not (s.train_path or s.train_fraction):
+        if not self._has_training_data:
             raise InputError(
                 f"{train.path} is all test data; to train, set channel.train_path or train_fraction"
             )
@@ -161,7 +171,7 @@ def _unseen(train: Recording, train_stop: int, test: Recording, first_test: int)
     """The training drops before `train_stop` that repeat no test drop from `first_test` on."""
     ours, theirs = _drops_with_a_path(train), _drops_with_a_path(test)
     ours = ours[ours < train_stop]
-    return unseen_drops(train, ours, test, theirs[theirs >= first_test]) if len(ours) else ours
+    return unseen_drops(train, ours, [(test, theirs[theirs >= first_test])]) if len(ours) else ours
 
 
 @lru_cache(maxsize=2)

@@ -7,7 +7,7 @@ from feedback.codec import TrainedCodec
 from feedback.codecs.quantized import Quantized
 from feedback.domain import AngularDelay
 from feedback.storage.weights import WeightsKey
-from linksim.loop.specs import CodecSpec
+from linksim.loop.specs import ChannelSpec, CodecSpec, MixtureSpec
 from linksim.plugins.own_code import is_own
 from linksim.runner.inputs import input_digests
 from linksim.scenario.defaults import first_defaults
@@ -16,11 +16,8 @@ from linksim.scenario.defaults import first_defaults
 def key_of(spec: CodecSpec, codec: TrainedCodec) -> WeightsKey:
     """The key of the weights that `codec` needs. It is the spec's own codec, or the quantiser around it."""
     settings = settings_of(spec, codec)
-    channel = spec.channel.single_user.model.trained_for()
     name = codec_name(spec)
     version: int | str = codec.version
-    if is_own(spec.channel.cls):
-        channel |= input_digests(spec.channel.cls, channel)
     if is_own(spec.cls):
         version = settings.pop("code")
         if getattr(spec.cls, "trained_for", TrainedCodec.trained_for) is TrainedCodec.trained_for:
@@ -30,7 +27,27 @@ def key_of(spec: CodecSpec, codec: TrainedCodec) -> WeightsKey:
     if isinstance(codec, Quantized):
         settings |= {"codec": name, "weights": spec.weights and spec.weights.sha256}
         name = "quantizer"
-    return WeightsKey(name, version, settings, _as_stored(channel))
+    return WeightsKey(name, version, settings, _as_stored(_channel_key(spec.channel)))
+
+
+def _channel_key(spec: ChannelSpec) -> dict[str, Any]:
+    """The channel's side of the key. A mixture's has a table for each of its channels, named "1", "2", ..."""
+    if isinstance(spec, MixtureSpec):
+        tables = [_channel_key(member) | {"share": share} for member, share in spec.shares.items()]
+        return {"model": "mixture", **_numbered(tables)}
+    key = spec.single_user.model.trained_for()
+    return key | input_digests(spec.cls, key) if is_own(spec.cls) else key
+
+
+def _channel_defaults(spec: ChannelSpec) -> dict[str, Any]:
+    """The first defaults of the keys in `_channel_key`."""
+    if isinstance(spec, MixtureSpec):
+        return _numbered([_channel_defaults(member) for member in spec.shares])
+    return first_defaults(type(spec.settings))
+
+
+def _numbered(tables: list[dict[str, Any]]) -> dict[str, Any]:
+    return {str(number): table for number, table in enumerate(tables, start=1)}
 
 
 def settings_of(spec: CodecSpec, codec: TrainedCodec) -> dict[str, Any]:
@@ -68,7 +85,7 @@ def serves(stored: WeightsKey, wanted: WeightsKey, spec: CodecSpec) -> bool:
     return (
         (stored.codec, stored.version) == (wanted.codec, wanted.version)
         and not differences(stored.settings, wanted.settings, first_defaults(type(spec.settings)))
-        and not differences(stored.channel, wanted.channel, first_defaults(type(spec.channel.settings)))
+        and not differences(stored.channel, wanted.channel, _channel_defaults(spec.channel))
     )
 
 

@@ -80,4 +80,4 @@ def fitting(spec: CodecSpec, codec: TrainedCodec, minutes: float | None, notice:
 
 
 def _own_codes(spec: CodecSpec) -> list[OwnCode]:
-    return [own_code(cls) for cls in (spec.cls, spec.channel.cls) if is_own(cls)]
+    return [own_code(cls) for cls in (spec.cls, *spec.channel.classes) if is_own(cls)]
