@@ -86,7 +86,7 @@ def train(
         raise InputError(f"minutes should be a time above 0, not {minutes}")
     plan = Plan(load_study(scenario, set, only=only))
     groups_of(plan)
-    select(device)
+    select(device, (spec.cls for spec in plan.codecs))
     return train_schemes(plan, minutes)
 
 

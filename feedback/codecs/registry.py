@@ -8,6 +8,7 @@ CODECS = {
     "fista-net": "feedback.codecs.fista_net.codec:FistaNet",
     "hybrid": "feedback.codecs.hybrid.codec:Hybrid",
     "ista-net+": "feedback.codecs.ista_net.codec:IstaNetPlus",
+    "onnx": "feedback.codecs.onnx:Onnx",
     "paths": "feedback.codecs.paths.codec:Paths",
     "pca": "feedback.codecs.pca:Pca",
     "srs": "feedback.codecs.srs.codec:Srs",

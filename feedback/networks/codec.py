@@ -24,6 +24,8 @@ TRAINED_MACC_PER_SECOND = 1.5e10
 class NetworkCodec(LearnedCodec):
     """Define `networks`, and get training through the uplink, stored weights and compiled inference."""
 
+    network_library = "keras"
+
     noise_aware: ClassVar[bool] = False
     """Whether the decoder takes `[values, noise_var]`, both [batch, value], and not the values alone."""
     trains_with_xla: ClassVar[bool] = False

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from feedback.arrays import Array
 from feedback.fitting import Fitted
 from feedback.settings import InputError
 from feedback.storage.files import replacing
@@ -25,6 +26,16 @@ DAMAGE = (OSError, ValueError, KeyError, EOFError, TypeError, RuntimeError, zipf
 def digest(value: Any) -> str:
     """The SHA-256 of a JSON value."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def arrays_digest(arrays: Mapping[str, Array]) -> str:
+    """The SHA-256 of named arrays."""
+    return digest(
+        {
+            name: [array.dtype.str, array.shape, hashlib.sha256(array.tobytes()).hexdigest()]
+            for name, array in arrays.items()
+        }
+    )
 
 
 @dataclass(frozen=True)
@@ -56,12 +67,7 @@ class Weights:
     @cached_property
     def sha256(self) -> str:
         """The checksum of the arrays."""
-        return digest(
-            {
-                name: [array.dtype.str, array.shape, hashlib.sha256(array.tobytes()).hexdigest()]
-                for name, array in self.fitted.arrays.items()
-            }
-        )
+        return arrays_digest(self.fitted.arrays)
 
     @property
     def card(self) -> dict[str, Any]:

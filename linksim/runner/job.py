@@ -41,7 +41,8 @@ def run_study(
         Folder(out).check(scenario_fingerprint(study))
     for note in plan.channel_notes():
         stderr.print(note)
-    select("auto" if scheduler and device == "gpu" else device)  # a cluster's GPUs are on its workers
+    # A cluster's GPUs are on its workers.
+    select("auto" if scheduler and device == "gpu" else device, (spec.cls for spec in plan.codecs))
     with stopwatch("weights"):
         provide_weights(plan)
     mark = fingerprint(plan)

@@ -27,6 +27,8 @@ LIBRARIES = (
     "tensorflow",
     "keras",
     "ai-edge-litert",
+    "torch",
+    "onnxruntime",
 )
 
 

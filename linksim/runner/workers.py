@@ -27,7 +27,7 @@ class Simulator:
     """Runs one group's batches. Its codecs are built once, where they are first used."""
 
     def __init__(self, experiment: Experiment, device: Device) -> None:
-        self.device = select(device)
+        self.device = select(device, (link.codec.cls for link in experiment.feedback_links))
         self.experiment, self.model = experiment, experiment.channel.build()
 
     def __call__(self, batch: Batch, rows: frozenset[int]) -> Outcome:

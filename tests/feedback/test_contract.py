@@ -40,6 +40,7 @@ CASES = {
     "fista-net": [("wideband", {"stages": 2, **BRIEFLY})],
     "hybrid": [(link, {"samples": 1024}) for link in LINKS],
     "ista-net+": [("wideband", {"stages": 2, "features": 3, **BRIEFLY})],
+    "onnx": [],  # it needs model files, and takes the test in test_onnx.py
     "paths": [(link, keys) for link in LINKS for keys in ({"ratio": "1/4"}, {"bits": 101})],
     "pca": [(link, {"input": given}) for link in LINKS for given in ("channel", "eigenvectors")],
     "tslr": [("narrowband", {"stages": 2, **BRIEFLY})],

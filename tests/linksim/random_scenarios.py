@@ -11,6 +11,7 @@ from linksim.streams import complex_normal
 
 NETWORKS = {"csinet", "csinet+", "fista-net", "ista-net+", "tslr", "tslr-svd"}
 ODDS = dict.fromkeys(["csinet", "csinet+", "ista-net+"], 0.03) | dict.fromkeys(["uma", "umi", "rma"], 0.1)
+ODDS["onnx"] = 0  # it needs files that were made for the channel
 """What is slow to run is drawn less often; the others have odds of 1."""
 FILE_FAULTS = ["one path", "rank one", "dead antenna", "empty tones", "guard tones", "no path", "constant"]
 
