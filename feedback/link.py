@@ -86,6 +86,11 @@ class Link:
         return ceil_div(self.grid.subcarriers, self.subband_tones)
 
     @property
+    def subband_widths(self) -> Array:
+        """The tones in each subband."""
+        return np.bincount(np.arange(self.grid.subcarriers) // self.subband_tones)
+
+    @property
     def period_slots(self) -> int:
         return max(1, round(self.period_ms / self.slot_ms))
 

@@ -1,6 +1,7 @@
 """The downlink from end to end: scheduler → precoder → receiver → link adaptation."""
 
 from dataclasses import dataclass, replace
+from typing import Protocol
 
 import numpy as np
 
@@ -21,16 +22,27 @@ from linksim.downlink.snapshot import ChannelSnapshot
 class Transmission:
     """What the users got in one slot. `batch` runs over drops and, within a drop, users."""
 
-    w: Array
-    """[batch, subband, tx, layer]: the precoder."""
     sinr: Array
     """[batch, subcarrier, layer], linear."""
-    power: Array
-    """[batch]: the power per tone received from a user's own layers, without path loss."""
+    power: Array | None = None
+    """[batch], in a single cell: the power per tone received from a user's own layers, without path loss."""
     throughput_bps_hz: Array | None = None
     """[batch], with link adaptation."""
     block_lost: Array | None = None
-    """[batch], bool, with link adaptation."""
+    """[batch], 1 or 0, with link adaptation; NaN for a user who was sent no new block."""
+    sector_throughput_mbps: Array | None = None
+    resource_use: Array | None = None
+    """Both are means over a network's sectors, repeated for each of its users: [batch]."""
+
+
+class Chain(Protocol):
+    """A downlink, of one cell or of a network."""
+
+    def perfect_csi(self, channel: ChannelSnapshot) -> Csi: ...
+
+    def precode(self, csi: Csi, snr: Array) -> None: ...
+
+    def transmit(self, channel: ChannelSnapshot) -> Transmission: ...
 
 
 class DownlinkChain:
@@ -74,7 +86,7 @@ class DownlinkChain:
         sinr, power = receive(channel.h, self.w, self.users, self.link.subband_tones, snr)
         blocks = self.adaptation.transmit(sinr, channel.draws) if self.adaptation else None
         throughput_bps_hz, block_lost = blocks or (None, None)
-        return Transmission(self.w, sinr, power, throughput_bps_hz, block_lost)
+        return Transmission(sinr, power, throughput_bps_hz, block_lost)
 
 
 def _layers_in_use(w: Array) -> Array:

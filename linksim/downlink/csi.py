@@ -41,8 +41,7 @@ class Csi:
     def of_channel(cls, h: Array, link: Link) -> "Csi":
         """Each subband's eigenvectors and gains. h: [batch, subcarrier, rx, tx]."""
         directions, eigenvalues = subband_eigenvectors(h, link.subband_tones, link.layers)
-        tones_per_subband = np.bincount(np.arange(link.grid.subcarriers) // link.subband_tones)
-        gains = eigenvalues / tones_per_subband[:, None].astype(np.float32)
+        gains = eigenvalues / link.subband_widths[:, None].astype(np.float32)
         rank, reported = np.full(len(h), link.layers), np.ones(len(h), bool)
         return cls(directions, gains, rank, reported, by_subband(h, link.subband_tones))
 

@@ -13,12 +13,13 @@ LEAST_LOADING = 1e-9
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy", inline="always")
-def _inverse_cholesky(matrix: Array, size: int, least_pivot: float, inverse: Array) -> None:
+def inverse_cholesky(matrix: Array, size: int, least_pivot: float, inverse: Array, done: int) -> None:
     """Sets the lower triangle of `inverse` to L⁻¹, where L Lᴴ = matrix, whose lower triangle becomes L.
 
-    No pivot can truly be below `least_pivot`, so one that rounding has put there is raised to it.
+    No pivot can truly be below `least_pivot`, so one that rounding has put there is raised to it. The first
+    `done` rows of both are those of an earlier call.
     """
-    for i in range(size):
+    for i in range(done, size):
         for j in range(i + 1):
             entry = matrix[i, j]
             for k in range(j):
@@ -71,7 +72,7 @@ def loaded_inverse(directions: Array, protected: Array, loading: Array, beams: A
                         im += real[i, port] * imag[j, port] - imag[i, port] * real[j, port]
                     gram[i, j] = complex(re, im)
                 gram[i, i] += max(loading[drop, owner[i, 0], subband, owner[i, 1]], LEAST_LOADING)
-            _inverse_cholesky(gram, size, LEAST_LOADING, inverse)
+            inverse_cholesky(gram, size, LEAST_LOADING, inverse, 0)
 
             for j in range(size):
                 beam_real[:], beam_imag[:] = 0, 0
@@ -115,7 +116,7 @@ def lmmse_sinr(effective: Array, first_stream: Array, snr: Array, layers: int) -
                     received += entry.real
                     sinr[user, tone, i - first] = snr[user] * entry.real  # without interference
                 matrix[i, i] += 1
-            _inverse_cholesky(matrix, streams, 1.0, inverse)
+            inverse_cholesky(matrix, streams, 1.0, inverse, 0)
             for own in range(first, first + layers):
                 if sinr[user, tone, own - first] < 1e-9:
                     continue  # the formula would round so small a SINR to 0

@@ -42,7 +42,6 @@ class LinkAdaptation:
     def __init__(self, table: McsTable, bler_target: float) -> None:
         self.table, self.bler_target = table, bler_target
         self._required_db = table.required_sinr_db(bler_target)
-        self._ack_step_db = NACK_STEP_DB * bler_target / (1 - bler_target)
         self._warmup_slots: list[_Slot] = []
         self.offset_db: Array | None = None
         """[batch]: what is taken off the expected SINR. None until the loop has settled."""
@@ -64,11 +63,11 @@ class LinkAdaptation:
             return None
         if self.offset_db is None:
             self.offset_db = self.settle(draws)
-        mcs = _highest_mcs(self._margin_db, self.offset_db)[:, None]
+        mcs = highest_mcs(self._margin_db, self.offset_db)[:, None]
         effective_db = self.table.effective_sinr_db(sinr, self.rank, mcs)
         error_probability = self.table.error_probability(self.rank, mcs, effective_db)[:, 0]
         lost = draws.uniform("block errors") < error_probability
-        self.offset_db = self._stepped(self.offset_db, lost)
+        self.offset_db = stepped_offset_db(self.offset_db, lost, self.bler_target)
         return ~lost * self.table.delivered_bps_hz[self.rank - 1, mcs[:, 0]], lost
 
     def settle(self, draws: Draws, slots_per_run: int | None = None) -> Array:
@@ -82,11 +81,11 @@ class LinkAdaptation:
         replay = [slot for run in reversed(runs) for slot in run] * WARMUP_REPEATS
         phase, *uniforms = draws.uniform("outer loop", 1 + len(replay)).T
         # The offset is a sawtooth in time. From a common start, all NACKs would fall in the same slots.
-        offset_db: Array = replay[0].excess_db + phase * (NACK_STEP_DB + self._ack_step_db)
+        offset_db: Array = replay[0].excess_db + phase * (NACK_STEP_DB + _ack_step_db(self.bler_target))
         users = np.arange(len(offset_db))
         for slot, uniform in zip(replay, uniforms, strict=True):
-            lost = uniform < slot.error_probability[users, _highest_mcs(slot.margin_db, offset_db)]
-            offset_db = self._stepped(offset_db, lost)
+            lost = uniform < slot.error_probability[users, highest_mcs(slot.margin_db, offset_db)]
+            offset_db = stepped_offset_db(offset_db, lost, self.bler_target)
         self.offset_db, self._warmup_slots = offset_db, []
         return offset_db
 
@@ -96,13 +95,19 @@ class LinkAdaptation:
         excess_db = (self._expected_db - effective_db).mean(1)
         self._warmup_slots.append(_Slot(self._margin_db, error_probability, excess_db))
 
-    def _stepped(self, offset_db: Array, lost: Array) -> Array:
-        step_db = np.where(lost, NACK_STEP_DB, -self._ack_step_db)
-        stepped: Array = np.clip(offset_db + step_db, -OFFSET_LIMIT_DB, OFFSET_LIMIT_DB)
-        return stepped
+
+def stepped_offset_db(offset_db: Array, lost: Array, bler_target: float, pace: Array | float = 1) -> Array:
+    """The outer loop's offset after an ACK or a NACK, with the steps scaled by `pace`. All are [batch]."""
+    step_db = pace * np.where(lost, NACK_STEP_DB, -_ack_step_db(bler_target))
+    stepped: Array = np.clip(offset_db + step_db, -OFFSET_LIMIT_DB, OFFSET_LIMIT_DB)
+    return stepped
 
 
-def _highest_mcs(margin_db: Array, offset_db: Array) -> Array:
+def _ack_step_db(bler_target: float) -> float:
+    return NACK_STEP_DB * bler_target / (1 - bler_target)
+
+
+def highest_mcs(margin_db: Array, offset_db: Array) -> Array:
     """[batch]: the highest MCS whose margin, [batch, mcs], covers the offset; or else the lowest."""
     mcs: Array = np.where(margin_db >= offset_db[:, None], np.arange(margin_db.shape[1]), 0).max(1)
     return mcs

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Mapping
 
 from feedback.codec import Codec
-from linksim.downlink.chain import DownlinkChain
+from linksim.downlink.chain import Chain
 from linksim.downlink.csi import Csi, csi_by_user
 from linksim.downlink.precoders import PRECODERS
 from linksim.downlink.snapshot import ReceivedSnr
@@ -24,7 +24,7 @@ class BaseStation:
 
     def __init__(
         self,
-        chains: Mapping[DownlinkConfig, DownlinkChain],
+        chains: Mapping[DownlinkConfig, Chain],
         codec_for: Callable[[CodecSpec], Codec],
         draws: Draws,
         stopwatch: Stopwatch,

@@ -9,6 +9,7 @@ from linksim.downlink.settings import Downlink
 from linksim.estimation import Covariance
 from linksim.loop.csi_report import CsiReportConfig
 from linksim.loop.specs import ChannelSpec, CodecSpec
+from linksim.scenario.network import Network
 from linksim.scenario.schema import Scenario
 
 
@@ -19,6 +20,8 @@ class FeedbackLink:
     codecs: tuple[CodecSpec, ...]
     """One for each rank, from rank 1 up; or one for all."""
     report: CsiReportConfig
+    in_network: bool = False
+    """In a network a link feeds one downlink, since RI and CQI depend on that downlink's interference."""
 
     @property
     def codec(self) -> CodecSpec:
@@ -26,16 +29,21 @@ class FeedbackLink:
         return self.codecs[-1]
 
     @property
+    def content(self) -> Hashable:
+        """Equal for two links of a codec if the UE has the same to send on both."""
+        return self if self.in_network else self.report.content
+
+    @property
     def encoding_key(self) -> Hashable:
         """Equal for links that can share the UE's encoders."""
         # What a codec remembers depends on the ranks picked, and those on the downlink and the budget.
         memory_follows_ranks = len(self.codecs) > 1 and self.codec.has_memory
-        return self.codecs, self.report.content if memory_follows_ranks else None
+        return self.codecs, self.content if memory_follows_ranks else None
 
     @property
     def can_share_decoding(self) -> bool:
         """Downlink SNRs change only RI and CQI, so links on one uplink often deliver the same payload."""
-        return self.report.ri_cqi is not None and not self.codec.has_memory
+        return self.report.ri_cqi is not None and not self.codec.has_memory and not self.in_network
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +55,7 @@ class DownlinkConfig:
     precoder: str
     settings: Downlink
     link: Link
+    network: Network | None = None
 
     @property
     def feedback(self) -> tuple[FeedbackLink, ...]:
@@ -81,6 +90,16 @@ class Experiment:
     rows: list[Row] = field(default_factory=list)
     covariance: Covariance | None = None
     """What the UE's LMMSE estimator has learned."""
+
+    @property
+    def users(self) -> int:
+        """In one drop."""
+        return (self.scenario.network or self.scenario.channel).users
+
+    @property
+    def block_drops(self) -> int:
+        """The drops that are always simulated together."""
+        return 1 if self.scenario.network else self.channel.model.block_drops
 
     @property
     def downlinks(self) -> list[DownlinkConfig]:

@@ -19,6 +19,7 @@ from linksim.metrics.evaluation import measure
 from linksim.metrics.observations import CsiInUse, ReportArrival
 from linksim.scenario.schema import Timing
 from linksim.stopwatch import Stopwatch
+from linksim.uplink.radio import Noise
 
 TRACE = np.dtype([("slot", np.int64), ("event", "U6"), ("report_slot", np.float64)])
 
@@ -37,6 +38,7 @@ class Recorder:
         self._experiment, self._receivers, self._stopwatch = experiment, receivers, stopwatch
         self._timing = timing
         self._tallies: dict[DownlinkConfig, Tally] = defaultdict(Tally)
+        self._given: dict[DownlinkConfig, dict[str, Array]] = defaultdict(dict)
         self._latest_report: dict[FeedbackLink, dict[str, Array]] = {}
 
         rows = [row for row in experiment.rows if has_first_drop and row.downlink.feedback]
@@ -51,7 +53,9 @@ class Recorder:
     def report_sent(self, link: FeedbackLink, slot: int) -> None:
         self._trace(link, slot, "report", slot)
 
-    def report_arrived(self, link: FeedbackLink, report: DeliveredReport, channel: ChannelSnapshot) -> None:
+    def report_arrived(
+        self, link: FeedbackLink, report: DeliveredReport, channel: ChannelSnapshot, noise: Noise | None
+    ) -> None:
         """Scores what the BS now holds against the channel that the report was made of."""
         slot, receiver = channel.slot + self._timing.delay_slots, self._receivers[link]
         self._trace(link, slot, "lost" if report.lost[0] else "arrive", channel.slot)
@@ -66,6 +70,7 @@ class Recorder:
                 report.payload_bits,
                 report.channel_uses,
                 report.papr,
+                None if noise is None else -10 * np.log10(noise.variance[:, 0]),
             )
             self._latest_report[link] = measure(arrival)
             if receiver.estimate is not None and link in self._shown.values():
@@ -86,6 +91,10 @@ class Recorder:
             key = (config.source, config.link.layers, config.link.subband_tones)
             of_feedback = channel.once(key, lambda: self._measure_feedback(config, channel, csi))
             self._tallies[config].add(of_feedback | measure(transmission))
+
+    def set_values(self, config: DownlinkConfig, values: Mapping[str, Array]) -> None:
+        """Adds or replaces fields that are no means over the slots, each [batch]."""
+        self._given[config] |= values
 
     def arrays(self) -> dict[str, Array]:
         """By row number: `values{row}`, structured [drop, user], and any `image{row}` and `trace{row}`."""
@@ -114,13 +123,12 @@ class Recorder:
         return values | {field: _by_user([report[field] for report in reports]) for field in shared_fields}
 
     def _values(self, row: Row) -> Array:
-        means = self._tallies[row.downlink].means()
+        means = self._tallies[row.downlink].means() | self._given[row.downlink]
         for metric in METRICS:
             if metric.relative_to and metric.reference_field and metric.measurement.field in means:
                 reference = self._tallies[row.references[metric.relative_to]]
                 means[metric.reference_field] = reference.mean(metric.measurement.field)
-        users = self._experiment.scenario.channel.users
-        by_drop = [values.reshape(-1, users) for values in means.values()]
+        by_drop = [values.reshape(-1, self._experiment.users) for values in means.values()]
         return np.asarray(np.rec.fromarrays(by_drop, dtype=[(field, np.float32) for field in means]))
 
     def _trace(self, link: FeedbackLink, slot: int, event: str, report_slot: float) -> None:

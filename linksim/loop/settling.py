@@ -51,7 +51,7 @@ def settling_runs(timing: Timing, needed_slots: int, model: ChannelModel) -> Ite
 def settles_on_measured_slots(experiment: Experiment) -> bool:
     """Whether a moving channel ends so soon that the outer loops must settle on the measured instants."""
     timing = experiment.scenario.timing
-    if timing.measured.stop == 1 or not unsettled_parts(experiment):
+    if timing.measured.stop == 1 or experiment.scenario.network or not unsettled_parts(experiment):
         return False
     return not _later_starts(timing, 1, experiment.channel.model)
 

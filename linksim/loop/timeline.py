@@ -1,6 +1,6 @@
 """The feedback loop in time. One SimPy timeline carries a whole batch of drops."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Mapping
 from typing import TypeAlias
 
 import simpy
@@ -9,6 +9,7 @@ from linksim.downlink.snapshot import ChannelSnapshot
 from linksim.loop.base_station import BaseStation
 from linksim.loop.csi_report import CsiReport
 from linksim.loop.experiment import DownlinkConfig, FeedbackLink
+from linksim.loop.interference import Interference
 from linksim.loop.moving_channel import MovingChannel
 from linksim.loop.recorder import Recorder
 from linksim.loop.ue import Ue
@@ -31,11 +32,12 @@ class Timeline:
         channel: MovingChannel,
         ue: Ue,
         bs: BaseStation,
+        interference: Mapping[FeedbackLink, Interference],
         recorder: Recorder,
         stopwatch: Stopwatch,
     ) -> None:
         self.timing, self.channel, self.ue, self.bs = timing, channel, ue, bs
-        self.recorder, self.stopwatch = recorder, stopwatch
+        self.interference, self.recorder, self.stopwatch = interference, recorder, stopwatch
         self.env = simpy.Environment()
 
     def run(self) -> None:
@@ -50,7 +52,7 @@ class Timeline:
         for slot in range(0, too_late, self.timing.period_slots):
             yield self.until(slot, REPORT)
             channel = self.channel.at(slot)
-            for link, report in self.ue.report(channel).items():
+            for link, report in self.ue.report(channel, self.interference).items():
                 self.recorder.report_sent(link, slot)
                 self.env.process(self.uplink_process(link, report, channel))
 
@@ -58,9 +60,10 @@ class Timeline:
         """Carries one report, made of that channel, to the BS."""
         yield self.until(channel.slot + self.timing.delay_slots, ARRIVE)
         with self.stopwatch("uplink"):
-            delivered = link.report.deliver(report, channel)
+            noise = self.interference[link].uplink_noise(channel) if link.in_network else None
+            delivered = link.report.deliver(report, channel, noise)
         self.bs.receive(link, delivered, channel.slot, channel.snr)
-        self.recorder.report_arrived(link, delivered, channel)
+        self.recorder.report_arrived(link, delivered, channel, noise)
 
     def bs_process(self) -> Process:
         """Serves the users with the newest CSI that it has."""

@@ -1,6 +1,6 @@
 """The UEs of a batch: they estimate their channels and make reports. The timeline tells them when."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from linksim.downlink.snapshot import ChannelSnapshot, ReceivedSnr
 from linksim.estimation import estimate_channel, without_noise_directions
 from linksim.loop.csi_report import CsiReport, CsiReportConfig
 from linksim.loop.experiment import Experiment, FeedbackLink
+from linksim.loop.interference import Interference
 from linksim.loop.specs import CodecSpec
 from linksim.stopwatch import Stopwatch
 
@@ -30,7 +31,9 @@ class Ue:
             _Reporter([codec_for(spec) for spec in links[0].codecs], links) for links in sharing.values()
         ]
 
-    def report(self, channel: ChannelSnapshot) -> dict[FeedbackLink, CsiReport]:
+    def report(
+        self, channel: ChannelSnapshot, interference: Mapping[FeedbackLink, Interference]
+    ) -> dict[FeedbackLink, CsiReport]:
         """Every link's report on this slot's channel."""
         with self.stopwatch("estimate"):
             settings, covariance = self.experiment.scenario.estimation, self.experiment.covariance
@@ -41,7 +44,7 @@ class Ue:
         reports: dict[FeedbackLink, CsiReport] = {}
         with self.stopwatch("encode"):
             for reporter in self._reporters:
-                reports |= reporter.report(h, denoised, channel.snr)
+                reports |= reporter.report(h, denoised, channel.snr, interference)
         return {link: reports[link] for link in self.links}
 
 
@@ -51,32 +54,39 @@ class _Reporter:
     def __init__(self, codecs: Sequence[Codec], links: Sequence[FeedbackLink]) -> None:
         self._codecs, self._links = codecs, links
         self._encoders = [codec.ue_side() for codec in codecs]
-        self._configs = {link.report.content: link.report for link in links}
+        self._distinct = list({link.content: link for link in links}.values())
         # RI and CQI describe the directions that the BS will use, so the UE decodes its own reports.
         self._own_decoders = {
-            config.omissions: [codec.bs_side() for codec in codecs]
-            for config in self._configs.values()
-            if config.ri_cqi
+            link.report.omissions: [codec.bs_side() for codec in codecs]
+            for link in self._distinct
+            if link.report.ri_cqi
         }
 
-    def report(self, h: Array, denoised: Array, received_snr: ReceivedSnr) -> dict[FeedbackLink, CsiReport]:
+    def report(
+        self,
+        h: Array,
+        denoised: Array,
+        received_snr: ReceivedSnr,
+        interference: Mapping[FeedbackLink, Interference],
+    ) -> dict[FeedbackLink, CsiReport]:
         """The codecs get the estimate h. RI and CQI are for their prediction, or else for `denoised`."""
         encoded = [encoder.encode(h) for encoder in self._encoders]
         self._links[0].report.check(encoded)
         channel_at_use = getattr(self._encoders[-1], "predicted", denoised)
         candidates: dict[Hashable, list[Array]] = {}
         reports = {}
-        for content, config in self._configs.items():
-            choice = None
+        for link in self._distinct:
+            config, choice = link.report, None
             if ri_cqi := config.ri_cqi:
                 if config.omissions not in candidates:
                     candidates[config.omissions] = self._directions_by_rank(encoded, config)
                 directions = candidates[config.omissions]
-                choice = ri_cqi.choose(channel_at_use, directions, received_snr(ri_cqi.snr_db))
+                heard = interference[link].whitened(channel_at_use) if link.in_network else channel_at_use
+                choice = ri_cqi.choose(heard, directions, received_snr(ri_cqi.snr_db))
                 if len(self._codecs) > 1:
                     self._tell_ranks(choice, directions, config)
-            reports[content] = config.assemble(encoded, choice)
-        return {link: reports[link.report.content] for link in self._links}
+            reports[link.content] = config.assemble(encoded, choice)
+        return {link: reports[link.content] for link in self._links}
 
     def _directions_by_rank(self, encoded: Sequence[Report], config: CsiReportConfig) -> list[Array]:
         """For each rank, what the BS would make of its report: [batch, subband, tx, layer]."""

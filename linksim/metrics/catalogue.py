@@ -14,6 +14,7 @@ from linksim.metrics.observations import CsiInUse, ReportArrival
 PERFECT, NO_CSI = REFERENCES = ("perfect", "no-csi")
 """The schemes that every result includes, and that send no report."""
 
+_THROUGHPUT = Measurement("throughput_bps_hz", Transmission, lambda slot: slot.throughput_bps_hz)
 _RATE = Measurement("rate_bps_hz", Transmission, lambda slot: rate_bps_hz(slot.sinr))
 
 METRICS = [
@@ -124,17 +125,47 @@ METRICS = [
     Metric(
         "throughput_bps_hz",
         "Throughput",
-        Measurement("throughput_bps_hz", Transmission, lambda slot: slot.throughput_bps_hz),
-        "Information bits delivered per symbol, with a settled [outer loop](downlink.md#throughput)",
+        _THROUGHPUT,
+        "Information bits delivered to a user per data symbol of the band, with a settled "
+        "[outer loop](downlink.md#throughput). Under [file traffic](multi-cell.md#traffic), the "
+        "user-perceived throughput",
         unit="bit/s/Hz",
         compared=True,
         revision=2,
     ),
     Metric(
+        "throughput_p5_bps_hz",
+        "Throughput of the 5 % user",
+        _THROUGHPUT,
+        "The throughput that 95 % of users exceed",
+        intervals.fifth_percentile,
+        unit="bit/s/Hz",
+        decimals=3,
+        short_label="5 % throughput",
+    ),
+    Metric(
+        "sector_throughput_mbps",
+        "Throughput of a sector",
+        Measurement("sector_throughput_mbps", Transmission, lambda slot: slot.sector_throughput_mbps),
+        "In a network: the data that a sector delivers, on average",
+        unit="Mbit/s",
+        decimals=1,
+        short_label="Sector",
+        plotted=False,
+    ),
+    Metric(
+        "resource_use",
+        "Resource use",
+        Measurement("resource_use", Transmission, lambda slot: slot.resource_use),
+        "In a network: the share of the sectors' subbands and slots in which they transmit",
+        short_label="Load",
+        plotted=False,
+    ),
+    Metric(
         "bler",
         "Block error rate",
         Measurement("bler", Transmission, lambda slot: slot.block_lost),
-        "The share of transport blocks that were lost",
+        "The share of transport blocks that were lost at their first transmission",
         intervals.share,
         decimals=3,
         short_label="BLER",
@@ -149,6 +180,16 @@ METRICS = [
         intervals.share,
         decimals=3,
         short_label="Lost",
+    ),
+    Metric(
+        "feedback_sinr_db",
+        "Feedback SINR",
+        Measurement("feedback_sinr_db", ReportArrival, lambda report: report.sinr_db),
+        "In a network: the mean, in dB, of the SINR of a report per channel use and BS antenna",
+        unit="dB",
+        decimals=1,
+        short_label="Uplink SINR",
+        plotted=False,
     ),
     Metric(
         "csi_age_ms",

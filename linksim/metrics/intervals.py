@@ -105,8 +105,8 @@ def share(x: Array) -> Interval:
 def fifth_percentile(x: Array) -> Interval:
     """Over all users, with Woodruff's interval, which allows for users who share a drop."""
     level = 0.05
-    centre = np.quantile(x, level)
-    width = _half_width_of_mean((x <= centre).mean(1))
+    centre = np.nanquantile(x, level)
+    width = _half_width_of_mean(per_drop(np.where(np.isnan(x), np.nan, x <= centre)))
     if np.isnan(width):
         return Interval(centre, np.nan, np.nan)
-    return Interval(centre, *np.quantile(x, np.clip([level - width, level + width], 0, 1)))
+    return Interval(centre, *np.nanquantile(x, np.clip([level - width, level + width], 0, 1)))

@@ -23,6 +23,8 @@ class ReportArrival:
     payload_bits: Array
     channel_uses: Array
     papr: Array
+    sinr_db: Array | None = None
+    """On the uplink. Only in a network does it differ between reports."""
 
     @cached_property
     def error(self) -> Array | None:

@@ -57,7 +57,7 @@ def groups_of(plan: Plan) -> list[Group]:
         return codec_order[row.downlink.feedback[0].codec] if row.downlink.feedback else -1
 
     for whole in plan.experiments:
-        block_drops = whole.channel.model.block_drops
+        block_drops = whole.block_drops
         for rows in _split(whole, sorted(whole.rows, key=by_codec)):
             experiment = replace(whole, rows=rows)
             blocks = _blocks_per_batch(experiment)
@@ -69,7 +69,7 @@ def groups_of(plan: Plan) -> list[Group]:
 
 def _split(experiment: Experiment, rows: list[Row]) -> Iterator[list[Row]]:
     """Runs of rows that are few enough for what they hold of one block to fit."""
-    block_bytes = experiment.channel.model.block_drops * memory.channel_bytes(experiment)
+    block_bytes = experiment.block_drops * memory.channel_bytes(experiment)
     most_copies = max(memory.WORKING_COPIES, HELD_BYTES / block_bytes)
     part: list[Row] = []
     links: set[FeedbackLink] = set()
@@ -86,6 +86,8 @@ def _split(experiment: Experiment, rows: list[Row]) -> Iterator[list[Row]]:
 
 def _blocks_per_batch(experiment: Experiment) -> int:
     model, scenario = experiment.channel.model, experiment.scenario
+    if scenario.network:
+        return 1
     if scenario.batch_drops:
         return ceil_div(scenario.batch_drops, model.block_drops)
     drops = min(

@@ -20,13 +20,13 @@ SETTLING_BYTES = 400
 
 def channel_bytes(experiment: Experiment) -> int:
     """Of one drop's channels in one slot."""
-    return 8 * experiment.channel.model.grid.entries * experiment.scenario.channel.users
+    return 8 * experiment.channel.model.grid.entries * experiment.users
 
 
 def uplink_bytes(experiment: Experiment) -> int:
     """Of the uplink's arrays for one drop's reports. Links take turns, so the largest counts."""
     largest = max((link.report.uplink.bytes_per_report for link in experiment.feedback_links), default=0)
-    return largest * experiment.scenario.channel.users
+    return largest * experiment.users
 
 
 def held_copies(rows: Sequence[Row], counted: Container[FeedbackLink] = ()) -> float:
@@ -58,19 +58,28 @@ def check(experiment: Experiment, batch_drops: int) -> None:
         )
 
 
+def _links_bytes(experiment: Experiment) -> int:
+    """Of a network's channels to the sectors that each user hears."""
+    if (network := experiment.scenario.network) is None:
+        return 0
+    links = min(1 + network.interferers, network.sectors)
+    return links * (channel_bytes(experiment) + network.users * experiment.channel.model.user_bytes)
+
+
 def _total_gb(needs: dict[str, float]) -> float:
     return (LIBRARY_BYTES + sum(needs.values())) / 1e9
 
 
 def _needs(experiment: Experiment, batch_drops: int) -> dict[str, float]:
     """The bytes of each part, under the advice that would shrink it."""
-    timing, users = experiment.scenario.timing, experiment.scenario.channel.users
+    timing, users = experiment.scenario.timing, experiment.users
     channels = batch_drops * channel_bytes(experiment)
     codecs = {codec for link in experiment.feedback_links for codec in link.codecs}
 
     several_reports = timing.measured.stop > timing.period_slots
     copies = WORKING_COPIES + held_copies(experiment.rows) + several_reports * PREDICTOR_COPIES * len(codecs)
     adapting = [config.settings for config in experiment.downlinks if config.settings.throughput]
+    adapting = [] if experiment.scenario.network else adapting
     outer_loops = SETTLING_BYTES * sum(settling_slots(settings.bler_target) for settings in adapting)
     batch = channels * copies + batch_drops * users * (experiment.channel.model.user_bytes + outer_loops)
 
@@ -79,6 +88,7 @@ def _needs(experiment: Experiment, batch_drops: int) -> dict[str, float]:
     parameters = [codec.complexity.parameters or 0 for codec in codecs]
     weights = 4 * (sum(parameters) + 3 * max(parameters, default=0))
     return {
+        "use fewer network.sites, network.users_per_sector or network.interferers": _links_bytes(experiment),
         "use fewer tones, antennas or users, or a smaller batch_drops": batch,
         "use fewer uplink channel uses, antennas or users": batch_drops * uplink_bytes(experiment),
         "shorten timing.delay_slots or lengthen timing.period_slots": 2 * channels * reports_in_flight,

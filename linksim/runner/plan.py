@@ -18,9 +18,11 @@ from linksim.loop.settling import settles_on_measured_slots
 from linksim.loop.sounding import SoundingConfig
 from linksim.loop.specs import ChannelSpec, CodecSpec, MixtureSpec
 from linksim.metrics.catalogue import REFERENCES
+from linksim.network.sizes import check_network
 from linksim.plugins.catalogue import CHANNEL_CATALOGUE, CODEC_CATALOGUE, Catalogue
 from linksim.runner.named_weights import with_taps_of_weights
 from linksim.scenario.errors import located
+from linksim.scenario.network import Network
 from linksim.scenario.schema import OwnChannel, OwnCodec, PerUser, Scenario
 from linksim.scenario.study import Point, Study
 from linksim.uplink import UplinkSettings
@@ -98,18 +100,23 @@ class Plan:
             return
         link = _link(scenario, experiment.channel.model)
 
-        def config(source: tuple[FeedbackLink, ...] | str, precoder: str) -> DownlinkConfig:
-            key = (experiment, source, precoder, downlink)
-            return self._once(lambda: DownlinkConfig(source, precoder, downlink, link), *key)
+        network = scenario.network
 
-        for scheme, source in self._sources(scenario, link, experiment.channel).items():
-            for precoder in dict.fromkeys(downlink.precoders):
+        def config(source: tuple[FeedbackLink, ...] | str, precoder: str) -> DownlinkConfig:
+            key = (experiment, source, precoder, downlink, network)
+            return self._once(lambda: DownlinkConfig(source, precoder, downlink, link, network), *key)
+
+        sources = {
+            name: self._sources(scenario, link, experiment.channel, name) for name in downlink.precoders
+        }
+        for scheme in sources[downlink.precoders[0]]:
+            for precoder in sources:
                 first_precoder = precoder == downlink.precoders[0]
                 row = Row(
                     number=len(self.rows),
                     swept=point.swept,
                     scheme=scheme,
-                    downlink=config(source, precoder),
+                    downlink=config(sources[precoder][scheme], precoder),
                     references={name: config(name, precoder) for name in REFERENCES},
                     keeps_example=is_middle and first_precoder,
                     keeps_trace=is_first and first_precoder and scenario.timing.trace,
@@ -123,8 +130,9 @@ class Plan:
             if (channel := self.channel(scenario.channel)) is None:
                 return None
             model = channel.model
+        whole = ("seed", "drops", "batch_drops", "memory_gb", "timing", "estimation", "stop")
         same = scenario.model_dump_json(
-            include={"seed", "drops", "batch_drops", "memory_gb", "timing", "estimation", "stop"}
+            include=dict.fromkeys(whole, True) | {"network": Network.SHARED_BY_ROWS}
         )
         return self._once(
             lambda: Experiment(scenario, channel, _drops(scenario, model)), "experiment", channel, same
@@ -142,20 +150,20 @@ class Plan:
         return next(iter(shares)) if shares else None
 
     def _sources(
-        self, scenario: Scenario, link: Link, channel: ChannelSpec
+        self, scenario: Scenario, link: Link, channel: ChannelSpec, precoder: str
     ) -> dict[str, tuple[FeedbackLink, ...] | str]:
         """Where each scheme's CSI comes from."""
         sources: dict[str, tuple[FeedbackLink, ...] | str] = {}
         for name, scheme in scenario.schemes.items():
             if self.study.only is None or name in self.study.only:
                 members = scheme.per_user if isinstance(scheme, PerUser) else [name]
-                links = [self._feedback_link(member, scenario, link, channel) for member in members]
+                links = [self._feedback_link(member, scenario, link, channel, precoder) for member in members]
                 if None not in links:
                     sources[name] = tuple(filter(None, links))
         return sources | {name: name for name in REFERENCES}
 
     def _feedback_link(
-        self, name: str, scenario: Scenario, link: Link, channel: ChannelSpec
+        self, name: str, scenario: Scenario, link: Link, channel: ChannelSpec, precoder: str
     ) -> FeedbackLink | None:
         with located(table=f"schemes.{name}"):
             if (found := self._class_of(scenario.schemes[name], CODEC_CATALOGUE)) is None:
@@ -175,7 +183,9 @@ class Plan:
                 sizes = [self._once(partial(_sizes, codec), "sizes", codec) for codec in codecs]
                 return CsiReportConfig(sizes, ri_cqi, uplink)
 
-            return self._once(lambda: FeedbackLink(codecs, report_config()), codecs, uplink, ri_cqi)
+            report = self._once(report_config, "report", codecs, uplink, ri_cqi)
+            interferers = (scenario.network, scenario.downlink, precoder) if scenario.network else ()
+            return self._once(lambda: FeedbackLink(codecs, report, bool(interferers)), report, *interferers)
 
     def _codecs_by_rank(
         self, spec: CodecSpec, ri_cqi: RiCqi | None, uplink: UplinkSettings
@@ -268,7 +278,11 @@ def _link(scenario: Scenario, model: ChannelModel) -> Link:
         slot_ms=timing.slot_ms,
         peak_limit_db=None if scenario.uplink.model == "ideal" else scenario.uplink.peak_limit_db,
     )
+    if scenario.network:
+        check_network(model, link)
     with located(table="downlink.precoders"):
         for name in downlink.precoders:
-            PRECODERS[name](link, scenario.channel.users)
+            PRECODERS[name](
+                link, scenario.network.paired_users if scenario.network else scenario.channel.users
+            )
     return link

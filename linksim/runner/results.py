@@ -56,7 +56,7 @@ def write_results(
 def _values(group: Group, stoppers: dict[int, Stopper], folder: Folder) -> Iterator[tuple[Row, Array]]:
     """Each row's drops. Opening a batch costs more than reading a row, so several are read at a time."""
     rows = group.experiment.rows
-    step = max(1, READ_TOGETHER // (group.experiment.drops * group.experiment.scenario.channel.users))
+    step = max(1, READ_TOGETHER // (group.experiment.drops * group.experiment.users))
     for some in (rows[first : first + step] for first in range(0, len(rows), step)):
         most = max(stoppers[row.number].drops for row in some)
         needed = (batch for batch in group.batches() if batch.first_block * group.block_drops < most)

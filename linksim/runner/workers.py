@@ -33,7 +33,12 @@ class Simulator:
     def __call__(self, batch: Batch, rows: frozenset[int]) -> Outcome:
         wanted = replace(self.experiment, rows=[row for row in self.experiment.rows if row.number in rows])
         with one_blas_thread():
-            outcome = simulate(wanted, self.model, _built, batch.first_block, batch.drops)
+            if wanted.scenario.network:
+                from linksim.network.simulation import simulate_network  # it loads Numba
+
+                outcome = simulate_network(wanted, self.model, _built, drop=batch.first_block)
+            else:
+                outcome = simulate(wanted, self.model, _built, batch.first_block, batch.drops)
         return outcome | {"device": np.array(self.device)}
 
 

@@ -13,7 +13,7 @@ from linksim.scenario.defaults import FIRST_DEFAULTS_FILE, first_defaults_text
 from linksim.scenario.schema import PerUser, Scenario
 
 Schema = dict[str, Any]
-TABLES = ("uplink", "downlink", "timing", "estimation", "stop", "published", "report")
+TABLES = ("uplink", "downlink", "timing", "estimation", "network", "stop", "published", "report")
 BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
 WORDS = {"string": "text", "boolean": "true or false", "object": "table", "array": "list"}
 

@@ -18,6 +18,7 @@ from linksim.downlink.settings import Downlink
 from linksim.estimation import Estimation
 from linksim.metrics.catalogue import REFERENCES
 from linksim.plugins.catalogue import CHANNEL_CATALOGUE, CODEC_CATALOGUE, Catalogue
+from linksim.scenario.network import Network, with_network_defaults
 from linksim.scenario.published import Published
 from linksim.scenario.report import ReportSettings
 from linksim.uplink import UplinkSettings
@@ -135,7 +136,7 @@ class Scenario(Settings):
     seed: int = Field(1, ge=0, lt=2**63)
     """Chooses the test draws. Training does not depend on it."""
     drops: int | None = Field(None, ge=1, le=100_000_000)
-    """Independent draws per point; by default 1,000, or all of a file."""
+    """Independent draws per point; by default 1,000, all of a file, or 4 of a network."""
     batch_drops: int | None = Field(None, ge=1)
     """Drops simulated at once, rounded up to whole blocks. It changes results only by rounding."""
     memory_gb: float = Field(8.0, gt=0)
@@ -145,6 +146,7 @@ class Scenario(Settings):
     downlink: Downlink = Field(default_factory=Downlink)
     timing: Timing = Field(default_factory=Timing)
     estimation: Estimation = Field(default_factory=Estimation)
+    network: Network | None = None
     stop: Stop = Field(default_factory=Stop)
     schemes: dict[str, Scheme] = Field(default_factory=dict)
     """The schemes, by the names shown in results. `perfect` and `no-csi` are always added."""
@@ -152,6 +154,29 @@ class Scenario(Settings):
     report: ReportSettings = Field(default_factory=ReportSettings)
     sweep: dict[str, str | list[ClassOrName]] = Field(default_factory=dict)
     """Dotted keys and their values, as lists or "start:stop:step". Every combination is one point."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _network_defaults(cls, tables: Any) -> Any:
+        return with_network_defaults(tables) if isinstance(tables, dict) else tables
+
+    @model_validator(mode="after")
+    def _keys_suit_the_network(self) -> Self:
+        """A key that a network would ignore must not seem to have an effect."""
+        if self.network is None:
+            return self
+        if self.uplink.snr_db != UplinkSettings().snr_db:
+            raise ValueError(
+                "uplink.snr_db: in a network, power control gives each user its own; "
+                "set or sweep network.p0_dbm or uplink.channel_uses"
+            )
+        if self.downlink.snr_db != Downlink().snr_db:
+            raise ValueError("downlink.snr_db: in a network, each user has its own; set network.power_dbm")
+        if self.channel.users != 1:
+            raise ValueError("channel.users: in a network, set network.users_per_sector and paired_users")
+        if not self.downlink.throughput:
+            raise ValueError("downlink.throughput: a network always adapts its links; leave the key out")
+        return self
 
     @model_validator(mode="after")
     def _snr_suits_the_channel(self) -> Self:

@@ -18,24 +18,28 @@ class McsTable:
 
     efficiency: Array
     """[mcs]: nominal information bits per symbol and layer."""
+    block_bits: Array
+    """[rank − 1, mcs]: the transport block's size."""
     delivered_bps_hz: Array
-    """[rank − 1, mcs]: the transport block's size over the symbols of one layer."""
+    """[rank − 1, mcs]: that size over the symbols of one layer."""
     beta: Array
     """[mcs]: the calibration of the exponential effective SINR mapping."""
     block_errors: Array
     """[rank − 1, mcs, SINR_GRID_DB]: the probability that a transport block is lost."""
 
-    def effective_sinr_db(self, sinr: Array, rank: Array, mcs: Array) -> Array:
+    def effective_sinr_db(self, sinr: Array, rank: Array, mcs: Array, tones: Array | None = None) -> Array:
         """EESM: −β ln mean exp(−SINR/β), over the tones and the layers in use.
 
         sinr: [batch, tone, layer]. rank: [batch]. mcs and the result: [batch, candidate].
+        tones: [batch, tone], bool: those that the block is sent on, by default all.
         """
-        in_use = (np.arange(sinr.shape[-1]) < rank[:, None])[:, None]
+        tones = np.ones(sinr.shape[:2], bool) if tones is None else tones
+        in_use = (np.arange(sinr.shape[-1]) < rank[:, None])[:, None] & tones[..., None]
         sinr = np.where(in_use, sinr, np.inf).reshape(len(sinr), -1)
         worst = sinr.min(1, keepdims=True)  # taken out first, so that the sum cannot underflow
         below_worst, beta = worst - sinr, self.beta[mcs]
         total = np.stack([np.exp(below_worst / column[:, None]).sum(1) for column in beta.T], axis=1)
-        count = rank[:, None] * (sinr.shape[1] // in_use.shape[-1])
+        count = (rank * tones.sum(1))[:, None]
         effective: Array = 10 * np.log10(np.maximum(worst - beta * np.log(total / count), 1e-9))
         return effective
 
@@ -75,4 +79,4 @@ def _tabulate(rows: Sequence[Mcs], layers: int, block_symbols: int) -> McsTable:
     efficiency = np.array([mcs.efficiency for mcs in rows])
     # CQI 1 is no MCS and has no β of its own. It takes MCS 0's: β hardly changes at QPSK's low rates.
     beta = eesm_betas()[[MCS_TABLE.index(mcs) if mcs in MCS_TABLE else 0 for mcs in rows]]
-    return McsTable(efficiency, block_bits / block_symbols, beta, block_errors)
+    return McsTable(efficiency, block_bits, block_bits / block_symbols, beta, block_errors)
