@@ -57,22 +57,20 @@ def plot(
 ) -> Axes:
     """Draws column `y` against `x` for each scheme, with 95 % intervals.
 
-    Args:
-        source: The table from `linksim.run`, a result folder, or a list of folders.
-        y: A column; by default the scenario's `report.metric`.
-        x: A swept key, a key that differs between the folders, a column, "precoder" or "scheme". By default
-            the feedback SNR, else the first swept key, else the scheme. Against a size, such as
-            "payload_bits" or "ratio", schemes that differ only in size make one curve.
-        where: Values at which to hold other keys. The rest are held at `report.at`, or else at the middle of
-            their sweep and the first precoder.
-        schemes: The schemes to draw, in the legend's order; by default all, with `perfect` and `no-csi`.
-        labels: By scheme, what the legend calls it.
-        xlim: The ends of the x axis.
-        ylim: The ends of the y axis.
-        log_y: Makes the y axis logarithmic.
-        title: By default, it says where the other keys are held.
-        size: The whole figure's width and height in inches; by default it is one IEEE column wide.
-        ax: Your own axes, in place of a new figure.
+    source: the table from `linksim.run`, a result folder, or a list of folders.
+    y: a column; by default the scenario's `report.metric`.
+    x: a swept key, a key that differs between the folders, a column, "precoder" or "scheme". By default the
+        feedback SNR, else the first swept key, else the scheme. Against a size, such as "payload_bits" or
+        "ratio", schemes that differ only in size make one curve.
+    where: values at which to hold other keys. The rest are held at `report.at`, or else at the middle of
+        their sweep and the first precoder.
+    schemes: the schemes to draw, in the legend's order; by default all, with `perfect` and `no-csi`.
+    labels: by scheme, what the legend calls it.
+    xlim, ylim: the ends of the axes.
+    log_y: makes the y axis logarithmic.
+    title: by default, it says where the other keys are held.
+    size: the whole figure's width and height in inches; by default it is one IEEE column wide.
+    ax: your own axes, in place of a new figure.
     """
     table, swept = gathered(source, [column for column in (y, x, *(where or {})) if column])
     y = y or ranking_metric(table, swept)

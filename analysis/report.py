@@ -124,6 +124,8 @@ def _figures(results: Results) -> Iterator[tuple[str, str, str, Axes]]:
     first = [] if (asked := ranking_metric(table, results.swept)) == RATE else filled(main, asked)
     for y in dict.fromkeys([*first, *accuracy, RATE, *(y for y in more if applies(table, y))]):
         yield curve(section, y, main)
+    if main == "downlink.snr_db" and filled(main, "rate_fraction"):  # the rates themselves rise as one
+        yield curve(section, "rate_fraction", main)
     if main != "scheme":
         for y, shortfalls in crowded_shortfalls(table):
             caption = f"{quantity(y, shortfalls).name}, on a scale that separates the best schemes."

@@ -16,7 +16,9 @@ _INDIGO, _WINE, _OLIVE, _PINE, _PURPLE, _BROWN = (
     "#8C613C",
 )
 _COLOURS = (_BLUE, _RED, _GREEN, _ORANGE, _PINK, _SKY, _INDIGO, _WINE, _OLIVE, _PINE, _PURPLE, _BROWN)
-_MARKERS = [(marker, filled) for marker in "os^vD<>PX*dp" for filled in (True, False)]
+_MARKERS = [(marker, filled) for marker in "os^vD<>PX*" for filled in (True, False)]
+_SPARE_MARKERS = [(marker, filled) for marker in "dp" for filled in (True, False)]
+"""In print, these look much like a diamond and a circle."""
 _DASHES = ("-", "-.")
 """The others are those of `perfect` and `no-csi`."""
 
@@ -30,6 +32,10 @@ class Style:
     marks_lines: bool = True
 
     @property
+    def mark(self) -> tuple[str, bool]:
+        return self.marker, self.filled
+
+    @property
     def line(self) -> dict[str, Any]:
         """Keywords for `Axes.plot`, for a curve."""
         return {
@@ -37,7 +43,7 @@ class Style:
             "linestyle": self.dashes,
             "linewidth": 1.0,
             "marker": self.marker if self.marks_lines else "",
-            "markersize": {"*": 6.0, "s": 3.6, "D": 3.4, "o": 4.0}.get(self.marker, 4.6),
+            "markersize": {"*": 6.0, "s": 3.6, "D": 3.4, "o": 4.0, "P": 5.2, "X": 5.2}.get(self.marker, 4.6),
             "markeredgewidth": 0.7,
             "markerfacecolor": self.colour if self.filled else "white",
         }
@@ -65,9 +71,10 @@ _BUILT_IN = {
     "etype2": Style(_PINE, "p", False, "-."),
     "etype2-1": Style(_SKY, "o", False, "-."),
     "etype2-3": Style(_PINE, "s", False, "-."),
-    "etype2-3-predicted": Style(_GREEN, "p"),
+    "etype2-3-predicted": Style(_PINE, "s"),
     "etype2-6": Style(_WINE, "D", False, "-."),
-    "etype2-doppler": Style(_BROWN, "h"),
+    "etype2-6-predicted": Style(_WINE, "D"),
+    "etype2-doppler": Style(_BROWN, "v"),
     "tracking": Style(_PURPLE, "P"),
     "hybrid": Style(_PURPLE, "*"),
     "pursuit": Style(_RED, "X", False),
@@ -77,16 +84,18 @@ _BUILT_IN = {
 
 
 def styles(schemes: Iterable[str]) -> dict[str, Style]:
-    """Built-in names have fixed styles. Another gets the one that its name suggests, unless that is taken."""
+    """A built-in name has a fixed style, and another the one that its name suggests, unless it is taken."""
     names = set(schemes)
-    chosen = {name: style for name, style in _BUILT_IN.items() if name in names}
+    chosen: dict[str, Style] = {}
+    for name, style in _BUILT_IN.items():
+        if name in names and all(style.mark != other.mark for other in chosen.values()):
+            chosen[name] = style
     for name in sorted(names - chosen.keys()):
         start = zlib.crc32(name.encode(errors="replace"))
-        marks = [(style.marker, style.filled) for style in chosen.values()]
+        marks = [style.mark for style in chosen.values()]
         shapes, colours = [shape for shape, _ in marks], [style.colour for style in chosen.values()]
-        marker, filled = min(
-            _rotated(_MARKERS, start), key=lambda mark: (marks.count(mark), shapes.count(mark[0]))
-        )
+        unlike_first = sorted(_rotated(_MARKERS, start), key=lambda mark: shapes.count(mark[0]))
+        marker, filled = min([*unlike_first, *_SPARE_MARKERS], key=marks.count)
         dashes = min(_DASHES, key=[style.dashes for style in chosen.values()].count)
         chosen[name] = Style(min(_rotated(_COLOURS, start >> 8), key=colours.count), marker, filled, dashes)
     return chosen

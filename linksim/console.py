@@ -11,13 +11,13 @@ stderr = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_w
 
 @contextmanager
 def progress_bar(label: str) -> Iterator[Callable[[float, str], None]]:
-    """Yields a function that takes the fraction done and a note. In a log file, it prints a line after 5 s,
-    and then every tenth."""
+    """Yields a function that takes the fraction done and a note. In a log file or a notebook, it prints a
+    line after 5 s, and then every tenth."""
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
     note_column = TextColumn("{task.fields[note]}", markup=False)
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
-    animated = stderr.is_terminal or stderr.is_jupyter
+    animated = stderr.is_terminal and not stderr.is_jupyter  # there, Rich would need ipywidgets
     with Progress(
         *columns, TimeRemainingColumn(), note_column, console=stderr, transient=True, disable=not animated
     ) as progress:
