@@ -8,6 +8,8 @@ from analysis.comparison import Comparison, compare
 from analysis.curves import plot, plot_distribution
 from analysis.headline import finding
 from analysis.markup import save_table, to_latex, to_markdown
+from analysis.network_figures import plot_report_loss, plot_users
+from analysis.network_gains import network_gains
 from analysis.notes import notes
 from analysis.paper_tables import nmse_by_ratio, sgcs_by_payload
 from analysis.pictures import plot_channels, plot_timeline
@@ -22,12 +24,15 @@ __all__ = [
     "compare",
     "finding",
     "load",
+    "network_gains",
     "nmse_by_ratio",
     "notes",
     "plot",
     "plot_channels",
     "plot_distribution",
+    "plot_report_loss",
     "plot_timeline",
+    "plot_users",
     "save_figure",
     "save_table",
     "sgcs_by_payload",

@@ -1,12 +1,12 @@
 """What a run found, in one sentence."""
 
 import math
-from collections.abc import Collection
 from typing import Any
 
 import pandas as pd
 
 from analysis.differences import difference
+from analysis.network_gains import is_network, network_finding
 from analysis.points import describe, hold, ranking_metric
 from analysis.presentation import RATE, presentation
 from analysis.quantities import better_sign, in_sentence, quantity
@@ -23,11 +23,17 @@ def finding(results: Results) -> str:
     The scenario's `[report]` chooses the metric, the point and the rival; by default they are the rate, the
     middle of the sweep and the second best. A lead is claimed only if its 95 % interval excludes zero.
     """
+    if (
+        is_network(results)
+        and presentation(results.table).metric == RATE
+        and (found := network_finding(results))
+    ):
+        return found
     rows, point = hold(results.table, [*results.swept, "precoder"])
     metric = ranking_metric(results.table, results.swept)
     by_name = {row["scheme"]: row for row in rows.assign(row=rows.index).to_dict("records")}
     scored = [name for name, row in by_name.items() if name not in REFERENCES and pd.notna(row[metric])]
-    ranked = [by_name[name] for name in _rivals(results, scored)]
+    ranked = [by_name[name] for name in presentation(results.table).rivals(scored)]
     ranked.sort(key=lambda row: -better_sign(metric) * row[metric])
     opening = f"{describe(point) or 'In this run'}, "
     if not ranked:
@@ -94,12 +100,6 @@ def _amount(results: Results, row: Row, metric: str) -> str:
 
 def _extreme(metric: str) -> str:
     return "highest" if better_sign(metric) > 0 else "lowest"
-
-
-def _rivals(results: Results, schemes: Collection[str]) -> list[str]:
-    """The feedback schemes, if there are any. TDD sounding reaches every BS port, so it is no like rival."""
-    feedback = [name for name in schemes if presentation(results.table).scheme(name).codec != "srs"]
-    return feedback or list(schemes)
 
 
 def _costs(results: Results, best: Row, rival: Row) -> str:

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property, lru_cache
 from typing import Any
@@ -64,6 +64,10 @@ class Presentation:
         """What a scheme is called. Schemes with one label have their names added."""
         label = self.scheme(name).label
         return label if label == name or self._label_counts[label] == 1 else f"{label} ({name})"
+
+    def rivals(self, names: Collection[str]) -> list[str]:
+        """Those that send feedback, if any do. TDD sounding reaches every BS port, so it is no like rival."""
+        return [name for name in names if self.scheme(name).codec != "srs"] or list(names)
 
     def families(self, names: Sequence[str]) -> dict[str, list[str]]:
         """By label, the groups of these schemes that make one curve over their sizes.

@@ -78,6 +78,8 @@ _OTHER_COLUMNS = {
     "downlink.snr_db": Quantity("Downlink SNR", "dB"),
     "estimation.snr_db": Quantity("Pilot SNR", "dB"),
     "channel.speed_kmh": Quantity("Speed", "km/h"),
+    "network.p0_dbm": Quantity("Uplink target power P0", "dBm"),
+    "network.load_mbps": Quantity("Offered load per sector", "Mbit/s"),
     "channel.users": Quantity("Users"),
     "timing.delay_slots": Quantity("Feedback delay", "slots"),
     "timing.period_slots": Quantity("Report period", "slots"),

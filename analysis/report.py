@@ -14,6 +14,8 @@ from analysis import canvas
 from analysis.curves import main_key, plot, plot_distribution
 from analysis.headline import finding
 from analysis.markup import numeric_columns, save_table, to_latex, to_markdown
+from analysis.network_figures import network_figures
+from analysis.network_gains import gain_table, is_network
 from analysis.notes import notes
 from analysis.paper_tables import nmse_by_ratio, sgcs_by_payload
 from analysis.pictures import plot_channels, plot_timeline
@@ -78,7 +80,7 @@ def write_report(folder: str | Path) -> Path:
 def _write_paper_tables(results: Results) -> dict[str, pd.DataFrame]:
     """By file name, those of the papers' tables that apply. Each is written as LaTeX and Markdown."""
     tables = {}
-    for make in (nmse_by_ratio, sgcs_by_payload):
+    for make in (gain_table,) if is_network(results) else (nmse_by_ratio, sgcs_by_payload):
         with suppress(ResultsError):  # no scheme has a ratio, or none is eType II
             tables[make.__name__] = make(results)
     for name, table in tables.items():
@@ -103,6 +105,8 @@ def _write_figures(results: Results) -> list[dict[str, str]]:
 
 def _figures(results: Results) -> Iterator[tuple[str, str, str, Axes]]:
     """The section, name, caption and axes of each figure that applies."""
+    if is_network(results):
+        yield from network_figures(results)
     table = results.table
     main = main_key(table, results.swept)
     keys = [key for key in varying(table, results.swept) if key != main][:_OTHER_KEYS]

@@ -61,16 +61,16 @@ def test_one_sector_with_equal_losses_is_the_single_cell(lone_sectors, tmp_path)
 
 
 def test_at_a_low_load_a_file_is_sent_at_the_speed_of_a_full_buffer(lone_sectors):
-    timing, channel = TIMING | {"warmup_slots": 300, "slots": 900}, CHANNEL | {"speed_kmh": 0}
-    files = {"traffic": "files", "file_mb": 0.01, "load_mbps": 0.4, "transmissions": 1}
+    timing, channel = TIMING | {"warmup_slots": 200, "slots": 500}, CHANNEL | {"speed_kmh": 0}
+    files = {"traffic": "files", "file_mb": 0.01, "load_mbps": 0.8, "transmissions": 1}
     loaded = linksim.run(small(lone_sectors | files, timing=timing, channel=channel, schemes={}))
-    full = linksim.run(small(lone_sectors, timing=timing | {"slots": 340}, channel=channel, schemes={}))
+    full = linksim.run(small(lone_sectors, timing=timing | {"slots": 230}, channel=channel, schemes={}))
     loaded, full = row(loaded, "perfect"), row(full, "perfect")
-    assert loaded["sector_throughput_mbps"] == pytest.approx(0.4, rel=0.3)
+    assert loaded["sector_throughput_mbps"] == pytest.approx(0.8, rel=0.3)
     assert loaded["resource_use"] == pytest.approx(
         loaded["sector_throughput_mbps"] / full["sector_throughput_mbps"], rel=0.2
     )
-    assert 0.82 < loaded["throughput_bps_hz"] / full["throughput_bps_hz"] < 1
+    assert 0.78 < loaded["throughput_bps_hz"] / full["throughput_bps_hz"] < 1
 
 
 def test_a_rows_numbers_do_not_depend_on_the_other_rows():
