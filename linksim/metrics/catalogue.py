@@ -98,7 +98,7 @@ METRICS = [
         "precoding_gain_db",
         "Precoding gain",
         Measurement("power", Transmission, lambda slot: slot.power),
-        "The power received from a user's own layers, over `no-csi`'s",
+        "The power received from a user's own layers, over `no-csi`'s. Empty in a network",
         intervals.ratio_db,
         relative_to=NO_CSI,
         unit="dB",

@@ -37,7 +37,7 @@ class Scenarios:
         if users > 1 and pick(True, False, False):
             schemes["mixed"] = {"per_user": [pick(*schemes) for _ in range(users)]}
         path_loss_db = 140 if channel.get("normalise") is False else 0
-        return {
+        scenario = {
             "seed": pick(0, 7, 2**62),
             "drops": pick(1, 2, 9),
             "channel": channel,
@@ -56,6 +56,27 @@ class Scenarios:
             "timing": pick({}, {}, self.timing()),
             "stop": pick({}, {"sgcs": 0.1, "nmse_db": 1, "min_drops": 2}),
             "sweep": pick({}, {}, {"uplink.snr_db": [-100, 200]}),
+        }
+        has_cells = channel["model"] in ("uma", "umi", "rma") and users == 1
+        return self.in_network(scenario) if has_cells and pick(True, False) else scenario
+
+    def in_network(self, scenario):
+        pick = self.one_of
+        network = {"sites": pick(1, 1, 7), "users_per_sector": pick(1, 3), "interferers": pick(0, 2, 100)}
+        network |= {
+            "power_dbm": pick(-50, 41, 100),
+            "paired_users": pick(1, 2, 16),
+            "fairness_slots": pick(1, 50),
+        }
+        network |= {"transmissions": pick(1, 4), "harq_slots": pick(1, 3), "uplink_load": pick(0, 1)}
+        network |= pick({}, {"traffic": "files", "file_mb": pick(0.001, 0.5), "load_mbps": pick(0.001, 100)})
+        return scenario | {
+            "drops": pick(1, 2),
+            "network": network,
+            "uplink": scenario["uplink"] | {"snr_db": 10},
+            "downlink": scenario["downlink"] | {"snr_db": 0, "throughput": True},
+            "timing": scenario["timing"] | {"warmup_slots": pick(0, 5), "slots": 12},
+            "sweep": pick({}, {"network.p0_dbm": [-202, 24]}),
         }
 
     def channel(self, model, users):

@@ -14,7 +14,7 @@ import linksim
 from tests.linksim.helpers import row
 from tests.linksim.random_scenarios import Scenarios
 
-ALWAYS_FILLED = ["sgcs", "rate_bps_hz", "rate_p5_bps_hz", "precoding_gain_db"]
+ALWAYS_FILLED = ["sgcs", "rate_bps_hz", "rate_p5_bps_hz"]
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::numpy.exceptions.ComplexWarning")
 
@@ -37,6 +37,7 @@ def test_a_scenario_that_check_accepts_runs(seed, tmp_path):
 
     assert not np.isinf(table.select_dtypes("number")).any(axis=None)
     assert table[ALWAYS_FILLED].notna().all(axis=None)
+    assert "network" in scenario or table.precoding_gain_db.notna().all()
     assert table.sgcs.between(0, 1.0001).all()
     assert table[table.scheme == "perfect"].sgcs.gt(0.9999).all()
     assert table.rate_bps_hz.ge(0).all()
