@@ -176,7 +176,7 @@ class TrainedCodec(Codec):
     needs_training_data: ClassVar[bool] = True
     """If False, on a channel that has no training data the codec runs without `fit` and `load`."""
 
-    trains_through_uplink: ClassVar[bool] = True
+    trains_through_uplink: bool = True
     """If False, `fit` never calls `training.send`, so the same weights serve under any peak limit."""
 
     @abstractmethod

@@ -79,7 +79,8 @@ class AngularDelay:
         self._by_fft = self._is_dft and self.taps > MOST_MATRIX_TAPS
         panel = grid.panel
         tx = np.kron(np.eye(panel.polarisations), np.kron(_beams(panel.columns), _beams(panel.rows)))
-        self._tx = tx.astype(np.complex64)
+        self.tx_rows = tx.astype(np.complex64)
+        """The transform over the BS's ports: [beam, tx], unitary."""
         self._rx = _beams(grid.rx).astype(np.complex64)
 
     @classmethod
@@ -120,7 +121,7 @@ class AngularDelay:
         """h: [batch, subcarrier, rx, tx]. Returns [batch, *shape], complex64."""
         tones, rx, tx = self.grid.shape
         g = h if tones == 1 else self._to_taps(h.reshape(-1, tones, rx * tx))
-        g = (g.reshape(-1, tx) @ self._tx.T).reshape(-1, self.taps, rx, tx)
+        g = (g.reshape(-1, tx) @ self.tx_rows.T).reshape(-1, self.taps, rx, tx)
         g = np.tensordot(g, self._rx, (2, 1))  # [batch, tap, tx, rx]
         order = (0, 3, 2, 1) if tones == 1 else (0, 2, 3, 1)
         return np.ascontiguousarray(g.transpose(order)).reshape(-1, *self.shape)
@@ -130,7 +131,7 @@ class AngularDelay:
         tones, rx, tx = self.grid.shape
         g = g.transpose(0, 2, 1) if tones == 1 else g
         h = np.tensordot(g.reshape(-1, tx, rx, self.taps), self._rx.conj(), (2, 0))  # [batch, tx, tap, rx]
-        h = np.tensordot(h, self._tx.conj(), (1, 0)).reshape(-1, self.taps, rx * tx)
+        h = np.tensordot(h, self.tx_rows.conj(), (1, 0)).reshape(-1, self.taps, rx * tx)
         return (h if tones == 1 else self._to_tones(h)).reshape(-1, tones, rx, tx)
 
     def to_image(self, h: Array) -> Array:

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from feedback.arrays import Array, unit_norm
 from feedback.codec import AnalogSettings, TrainedCodec
-from feedback.domain import DEFAULT_TAPS, AngularDelay, nearest_orthonormal
+from feedback.domain import DEFAULT_TAPS, AngularDelay
 from feedback.fitting import Training, channel_batches
 from feedback.link import Link
 from feedback.messages import Estimate, ReportFormat
@@ -57,11 +57,7 @@ class EigenvectorView:
 
     @cached_property
     def _delay(self) -> Array:
-        """The delay taps around 0, as orthonormal columns: [subband, tap], complex64."""
-        link, places = self._link, subbands.subband_places(self._link)
-        turns = np.outer(places, np.arange(self._taps) - self._taps // 2) / (places[-1] - places[0] + 1)
-        waves = np.exp(2j * np.pi * turns) / math.sqrt(link.subbands)
-        return waves.astype(np.complex64) if link.grid.tone_numbers is None else nearest_orthonormal(waves)
+        return subbands.delay_basis(self._link, self._taps)
 
     def image(self, h: Array) -> Array:
         """[batch, *shape], complex64, of norm 1 less the dropped taps'."""

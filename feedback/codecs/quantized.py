@@ -175,7 +175,8 @@ class Quantized(TrainedCodec):
         else:
             inner = super().trained_for() | (self.domain.trained_for() if self.domain else {})
         settings = self.settings.model_dump(mode="json", exclude={"codec", "weights"})
-        return {**settings, **inner, "quantizer_bits": self.bits}
+        rank = {"layers": self.link.layers} if self.adapts_to_rank else {}
+        return {**settings, **inner, **rank, "quantizer_bits": self.bits}
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import math
 from abc import abstractmethod
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
@@ -14,12 +14,15 @@ from feedback.domain import AngularDelay
 from feedback.fitting import Fitted, Training
 from feedback.link import Link
 from feedback.messages import Estimate, Received, Report, ReportFormat
+from feedback.networks.eigenvectors.image import EigenvectorImage
+from feedback.networks.eigenvectors.report import LayeredReport, affordable_turns
 from feedback.networks.representations import ChannelImage, Representation
 from feedback.networks.training.learner import Learner, Objective
 from feedback.networks.training.recipe import Recipe, TrainingSettings
-from feedback.networks.training.trainer import Task, Trainer
+from feedback.networks.training.trainer import Task, Trainer, sgcs_score
+from feedback.networks.training.uplinks import AnalogUplink, ShorteningUplink, TrainingUplink
 from feedback.numerics.pilot_noise import is_silent
-from feedback.settings import InputError
+from feedback.settings import AnyCase, InputError
 
 LARGEST_ENCODER = 2**27
 LARGEST_VALUE, LARGEST_NOISE_VAR = 1e4, 1e8  # beyond these a value says nothing, and squares would overflow
@@ -28,6 +31,10 @@ LARGEST_VALUE, LARGEST_NOISE_VAR = 1e4, 1e8  # beyond these a value says nothing
 class NetworkSettings(AnalogSettings):
     """The keys of a codec that is a neural network."""
 
+    input: Annotated[Literal["channel", "eigenvectors"], AnyCase] = "channel"
+    """What is sent. The subbands' `eigenvectors` give no NMSE, but often far better precoders."""
+    broadside: bool = True
+    """With `eigenvectors`: turns the strongest beam to broadside, and sends that turn within the report."""
     taps: int | None = Field(None, ge=1, le=4096)
     """DFT delay taps kept; by default the data's own number, or else every delay that can hold a path."""
     training: TrainingSettings = Field(default_factory=TrainingSettings)
@@ -38,7 +45,8 @@ class LearnedCodec(TrainedCodec):
     """Joins a representation and the trainer. A runtime adds `learner`, `encode_input` and `decode_image`.
 
     An image is [batch, rows, columns, re/im], and a codeword is [batch, `values`]. The networks see each of
-    either scaled to a mean square of 1 (a codeword before its noise), whatever the uplink did.
+    either scaled to a mean square of 1 (a codeword before its noise), whatever the uplink did. With
+    eigenvectors, each layer has an image and a codeword of its own, and all pass through the same networks.
     """
 
     Settings: ClassVar[type[NetworkSettings]] = NetworkSettings
@@ -46,13 +54,27 @@ class LearnedCodec(TrainedCodec):
     error_floor: ClassVar[float] = 1e-7
     """The `fast` recipe minimises log(NMSE + this), so it spends little on errors that are well below it."""
 
+    serves_all_ranks: ClassVar[bool] = False
+    """With eigenvectors, whether the decoder can do with the start of a codeword: it gets zeros for the rest,
+    with the noise variance `scale.UNSENT`. One set of weights then serves every rank, and
+    budgets a little below the ratio's."""
+
     def __init__(self, settings: Any, link: Link) -> None:
         super().__init__(settings, link)
+        self.adapts_to_rank = settings.input == "eigenvectors"
+        self.trains_through_uplink = settings.training.peak_limit_db is None
+        self.ranks = self._ranks_served()
         self.representation = self.new_representation()
         self.domain, self.image_shape = self.representation.domain, self.representation.shape
         self.image_size, self.reals = self.image_shape[:2], math.prod(self.image_shape)
         self.input_shape: tuple[int, ...] = self.image_shape
-        self.values: int = settings.values_of(AngularDelay(link.grid, settings.taps).reals)
+        self.values: int = self.report_values()
+        self._layered: tuple[EigenvectorImage, LayeredReport] | None = None
+        if isinstance(image := self.representation, EigenvectorImage):
+            digital = settings.quantizer_bits is not None
+            report = LayeredReport(self.values, link, self.reals, image.turns, self.serves_all_ranks, digital)
+            self._layered, self.values = (image, report), report.codeword_values
+            self.domain = image.same_size  # users size their networks by it
         if self.reals * self.values > LARGEST_ENCODER:
             raise InputError(
                 f"a dense encoder from {self.reals:,} to {self.values:,} values has more than "
@@ -60,9 +82,29 @@ class LearnedCodec(TrainedCodec):
             )
         self.recipe: Recipe = settings.training.resolved(self.reals, link.grid.subcarriers > 1)
 
+    def report_values(self) -> int:
+        """The ratio is of the channel whatever the input, so that equal ratios cost equal uplink uses."""
+        return int(self.settings.values_of(AngularDelay(self.link.grid, self.settings.taps).reals))
+
+    def _ranks_served(self) -> range:
+        """Weights for all ranks cover rank 2 wherever it is possible, so most scenarios share them."""
+        link = self.link
+        if not self.serves_all_ranks:
+            return range(link.layers, link.layers + 1)
+        return range(1, max(link.max_layers or link.layers, min(2, link.grid.rx, link.grid.tx)) + 1)
+
     def new_representation(self) -> Representation:
         """What the networks see of a channel."""
-        return ChannelImage(AngularDelay.for_codec(self.link.grid, self.settings.taps))
+        link, settings = self.link, self.settings
+        if settings.input == "channel":
+            return ChannelImage(AngularDelay.for_codec(link.grid, settings.taps))
+        turns = affordable_turns(link, self.report_values()) if settings.broadside else None
+        return EigenvectorImage(link, settings.taps, turns, self.trained_layers())
+
+    def trained_layers(self) -> list[int]:
+        """The layers that training samples show in turn. Rank 1, where it is served, has three in four."""
+        higher = [layer for rank in self.ranks if rank > 1 for layer in range(rank)]
+        return [0] * max(1, 3 * len(higher)) * (1 in self.ranks) + higher
 
     @abstractmethod
     def learner(self, objective: Objective) -> Learner:
@@ -78,7 +120,7 @@ class LearnedCodec(TrainedCodec):
 
     @property
     def format(self) -> ReportFormat:
-        return ReportFormat(values=self.values)
+        return self._layered[1].format if self._layered else ReportFormat(values=self.values)
 
     def image(self, h: Array) -> Array:
         """h: [batch, subcarrier, rx, tx]. Returns its image at a mean square of 1."""
@@ -96,7 +138,11 @@ class LearnedCodec(TrainedCodec):
         return self.representation.denoised(h, self.link) if self.link.estimate_noise_var else h
 
     def encode(self, h: Array) -> Report:
-        """The codeword's RMS is the norm of the part of H/‖H‖ that the image keeps."""
+        """A channel's codeword has as its RMS the norm of the part of H/‖H‖ that the image keeps."""
+        if self._layered:
+            representation, report = self._layered
+            turn, images = representation.layer_images(h)
+            return report.assemble(turn, self.encode_input(self.encoder_input(images)))
         clean = self._denoised(h)
         image = self.image(clean)
         values = self.encode_input(self.encoder_input(image)) * (energy(image) > 0)[:, None]
@@ -105,24 +151,44 @@ class LearnedCodec(TrainedCodec):
 
     def decode(self, received: Received) -> Estimate:
         """Only exact values tell that norm. Otherwise the image is taken to keep the whole channel."""
+        if self._layered:
+            representation, report = self._layered
+            received = replace(received, noise_var=np.minimum(received.noise_var, LARGEST_NOISE_VAR))
+            return representation.estimate(self._decoded(*report.codewords(received)), report.turn(received))
         values, noise_var = received.values, received.noise_var
         norm = (~is_silent(received)).astype(np.float32)[:, None]
         if not received.scaled:
             power = np.maximum(energy(values) / self.values, np.float32(1e-20))[:, None]
             norm *= np.where(noise_var.any(axis=1, keepdims=True), 1, np.sqrt(np.minimum(power, 1)))
             values, noise_var = values / np.sqrt(power), noise_var / power
-        values = np.clip(values, -LARGEST_VALUE, LARGEST_VALUE)
-        image = self.decode_image(values, np.minimum(noise_var, LARGEST_NOISE_VAR)).reshape(len(values), -1)
+        image = self._decoded(values, np.minimum(noise_var, LARGEST_NOISE_VAR))
         return self.representation.estimate(image * norm)
+
+    def _decoded(self, values: Array, noise_var: Array) -> Array:
+        """Flat images."""
+        image = self.decode_image(np.clip(values, -LARGEST_VALUE, LARGEST_VALUE), noise_var)
+        return image.reshape(len(values), -1)
 
     def recipe_on_device(self) -> Recipe:
         """The recipe as it is carried out, which a runtime may fit to its device."""
         return self.recipe
 
+    def training_uplink(self, training: Training) -> TrainingUplink:
+        """What lies between the two networks in training."""
+        uplink = AnalogUplink(training, self.values, self.recipe.snr_db, self.settings.training.peak_limit_db)
+        if self._layered and self.serves_all_ranks:
+            return ShorteningUplink(uplink, [self._layered[1].share_at(rank) for rank in self.ranks])
+        return uplink
+
     def task(self, training: Training) -> Task:
-        floor = None if self.recipe.paper else self.error_floor
-        objective = Objective(self.recipe_on_device(), training.send, self.representation.error, floor)
-        return Task(objective, self.representation, self.encoder_input, self.values, self.link.grid.entries)
+        floor, uplink = None if self.recipe.paper else self.error_floor, self.training_uplink(training)
+        objective = Objective(self.recipe_on_device(), uplink.send, self.representation.error, floor)
+        image, entries = self.representation.image, self.link.grid.entries
+        task = Task(objective, uplink, image, image, self.encoder_input, self.reals, entries)
+        if not self._layered:
+            return task
+        first_layer = self._layered[0].first_layer_image
+        return replace(task, validation_images=first_layer, any_phase=False, score=sgcs_score)
 
     def fit(self, training: Training) -> Fitted:
         fitted = Trainer(self.task(training), training, self.learner).run()
@@ -133,7 +199,8 @@ class LearnedCodec(TrainedCodec):
         return weights | {"sizes": self._sizes}
 
     def trained_for(self) -> dict[str, Any]:
-        return super().trained_for() | self.representation.trained_for()
+        ranks = {"ranks": list(self.ranks)} if self._layered else {}
+        return super().trained_for() | self.representation.trained_for() | ranks
 
     @property
     def _sizes(self) -> Array:

@@ -2,7 +2,9 @@
 
 import math
 
-from feedback.arrays import Tensor
+import numpy as np
+
+from feedback.arrays import Array, Tensor
 from feedback.networks.scale import Ops
 
 SNR_GROUP = 8
@@ -13,6 +15,26 @@ def squared_error(ops: Ops, decoded: Tensor, image: Tensor) -> Tensor:
     flat = (-1, math.prod(image.shape[1:]))
     error = ops.reshape(decoded, flat) - ops.reshape(image, flat)
     return ops.mean(error * error, axis=1)
+
+
+def sgcs(ops: Ops, decoded: Tensor, image: Tensor, to_subbands: Array) -> Tensor:
+    """[batch]: the mean over subbands of |vᴴ v̂|² / (‖v‖² ‖v̂‖²), for images of [batch, beam, tap, re/im].
+
+    to_subbands: the real matrix [tap · re/im, subband · re/im] that turns a beam's taps into its subbands.
+    """
+    pairs = np.eye(to_subbands.shape[1] // 2, dtype=np.float32)
+    add_pairs, times_j = np.kron(pairs, np.float32([[1], [1]])), np.kron(pairs, np.float32([[0, 1], [-1, 0]]))
+
+    def by_subband(x: Tensor, matrix: Array) -> Tensor:
+        product = ops.matmul(ops.reshape(x, (-1, len(matrix))), matrix)
+        return ops.reshape(product, (-1, image.shape[1], matrix.shape[1]))
+
+    def dot(a: Tensor, b: Tensor) -> Tensor:
+        return ops.matmul(ops.sum(a * b, axis=1), add_pairs)
+
+    v_hat, v = by_subband(decoded, to_subbands), by_subband(image, to_subbands)
+    real, imaginary = dot(v_hat, v), dot(v_hat, by_subband(image, to_subbands @ times_j))
+    return ops.mean((real * real + imaginary * imaginary) / (dot(v_hat, v_hat) * dot(v, v) + 1e-9), axis=1)
 
 
 def batch_loss(ops: Ops, errors: Tensor, floor: float | None) -> Tensor:

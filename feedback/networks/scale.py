@@ -10,12 +10,17 @@ Ops: TypeAlias = ModuleType
 """The array functions to compute with: `keras.ops`, `numpy`, or `numpy_ops` for NumPy with gradients."""
 
 FIRST_GAIN = (1.0, -0.5, -0.5, 0.0)
+UNSENT = 1e12
+"""The noise variance that a decoder is told for a value that was not sent."""
+LEAST_KEPT = 0.8
+"""A decoder that serves all ranks also learns to do with as little as this share of a layer's values."""
 
 
 def noise_level(ops: Ops, noise_var: Tensor) -> Tensor:
-    """[batch, 1]: 0 without noise, 0.1 at 30 dB and 1 at 0 dB. A few faded values hardly move it."""
-    clean = 1 / (1 + noise_var)
-    typical = ops.mean(noise_var * clean, axis=-1, keepdims=True) / ops.mean(clean, axis=-1, keepdims=True)
+    """[batch, 1]: 0 without noise, 0.1 at 30 dB and 1 at 0 dB. Faded or unsent values hardly move it."""
+    clean, sent = 1 / (1 + noise_var), 1 - noise_var / UNSENT
+    noisy = sent * noise_var * clean
+    typical = ops.mean(noisy, axis=-1, keepdims=True) / ops.mean(clean, axis=-1, keepdims=True)
     return ops.log(1 + 1e3 * typical) / math.log(1e3)
 
 

@@ -1,9 +1,11 @@
 """What the codecs that send each subband's eigenvectors share. Here they are [batch, layer, subband, tx]."""
 
+import math
+
 import numpy as np
 
 from feedback.arrays import Array
-from feedback.domain import DEFAULT_TAPS, AngularDelay
+from feedback.domain import DEFAULT_TAPS, AngularDelay, nearest_orthonormal
 from feedback.link import Link
 from feedback.messages import Estimate
 from feedback.numerics.eigen import orthonormal, subband_eigenvectors
@@ -50,6 +52,14 @@ def subband_places(link: Link) -> Array:
     mean_skipped = np.bincount(subband, skipped) / np.bincount(subband)
     places: Array = np.arange(link.subbands) + mean_skipped / link.subband_tones
     return places
+
+
+def delay_basis(link: Link, taps: int) -> Array:
+    """The delay taps around 0, as orthonormal columns: [subband, tap], complex64."""
+    places = subband_places(link)
+    turns = np.outer(places, np.arange(taps) - taps // 2) / (places[-1] - places[0] + 1)
+    waves = np.exp(2j * np.pi * turns) / math.sqrt(link.subbands)
+    return waves.astype(np.complex64) if link.grid.tone_numbers is None else nearest_orthonormal(waves)
 
 
 def eigenvector_macc(link: Link) -> int:

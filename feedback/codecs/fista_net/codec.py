@@ -25,6 +25,7 @@ class FistaNet(UnrolledCodec):
     """The authors' weights were trained on codewords at their own scale, which `codeword_rms` records."""
 
     Settings = FistaNetSettings
+    serves_all_ranks = True
     _from_authors = False
 
     def nets(self) -> dict[str, tuple[int, int]]:

@@ -35,6 +35,7 @@ class TslrSettings(UnrolledSettings):
 class Tslr(UnrolledCodec):
     Settings = TslrSettings
     settings: TslrSettings
+    serves_all_ranks = True
 
     def __init__(self, settings: TslrSettings, link: Link) -> None:
         super().__init__(settings, link)

@@ -1,4 +1,4 @@
-"""The training set of a network: angular-delay images, drawn as they are first needed."""
+"""The training set of a network: images, drawn as they are first needed."""
 
 from collections.abc import Callable
 from functools import lru_cache
@@ -13,11 +13,20 @@ CHUNK, CHUNK_ENTRIES = 128, 2**23  # the most channels, and entries of channels,
 
 
 class ImageSet:
-    """Sample number n is the same image in every run, whatever was asked for before."""
+    """Sample number n is the same image in every run, whatever was asked for before.
+
+    any_phase: whether an image is as likely at any phase. `fast` then gives each a random one at every use.
+    """
 
     def __init__(
-        self, training: Training, to_image: Callable[[Array], Array], recipe: Recipe, entries: int
+        self,
+        training: Training,
+        to_image: Callable[[Array], Array],
+        recipe: Recipe,
+        entries: int,
+        any_phase: bool = True,
     ) -> None:
+        self._random_phases = any_phase and not recipe.paper
         self._size = max(1, min(CHUNK, CHUNK_ENTRIES // entries))
         self._training, self._to_image, self._recipe = training, to_image, recipe
         self._chunks: dict[int, Array] = {}
@@ -36,9 +45,9 @@ class ImageSet:
         return image
 
     def take(self, start: int, count: int) -> Array:
-        """[count, rows, columns, re/im]. `fast` turns each by a random phase, so that none quite repeats."""
+        """[count, rows, columns, re/im]."""
         images = np.stack([self._image(number) for number in range(start, start + count)])
-        if not self._recipe.paper:
+        if self._random_phases:
             turns = np.random.default_rng(start).random((count, 1, 1, 1))
             images.view(np.complex64)[...] *= np.exp(2j * np.pi * turns).astype(np.complex64)
         return images

@@ -20,8 +20,9 @@ class Batch(NamedTuple):
     images: Tensor
     """What the decoder should give."""
     noise: Tensor
-    """[batch, value], as is `noise_var`."""
+    """What `Objective.send` takes."""
     noise_var: Tensor
+    """[batch, value]."""
 
 
 @dataclass(frozen=True)

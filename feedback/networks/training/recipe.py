@@ -64,6 +64,8 @@ class TrainingSettings(Settings):
     """The highest learning rate: 0.001 for `paper`; for `fast` 0.01, and less in long trainings."""
     snr_db: list[float] | Annotated[Literal["noise-free"], AnyCase] = Field([-5.0, 35.0])
     """The lowest and the highest feedback SNR trained at, or "noise-free"."""
+    peak_limit_db: float | None = Field(None, ge=2, le=100)
+    """A peak limit to train under in place of the uplink's. The weights then serve under any limit, or none."""
 
     @field_validator("snr_db")
     @classmethod

@@ -8,16 +8,14 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from itertools import count
 
-import numpy as np
-
 from feedback.arrays import Array
 from feedback.fitting import Fitted, Training
 from feedback.networks.losses import loss_db
-from feedback.networks.representations import Representation
 from feedback.networks.training.checkpoint import Checkpoint
 from feedback.networks.training.images import ImageSet
 from feedback.networks.training.learner import Batch, Learner, Objective
 from feedback.networks.training.pace import FixedSteps, Pace, TimeBudget
+from feedback.networks.training.uplinks import TrainingUplink
 from feedback.numerics.threads import one_blas_thread
 from feedback.settings import InputError
 
@@ -28,33 +26,38 @@ DECODES_IN_A_STEP = 4
 """Training on a sample takes about as long as decoding it this many times."""
 
 
+def nmse_score(error: float) -> tuple[str, float]:
+    return "nmse_domain_db", round(loss_db(error, None), 2)
+
+
+def sgcs_score(error: float) -> tuple[str, float]:
+    return "sgcs", round(1 - error, 4)
+
+
 @dataclass(frozen=True)
 class Task:
     """What is to be learned."""
 
     objective: Objective
-    representation: Representation
+    uplink: TrainingUplink
+    training_images: Callable[[Array], Array]
+    """From channels."""
+    validation_images: Callable[[Array], Array]
     encoder_input: Callable[[Array], Array]
     """What the UE makes of images before its network."""
-    values: int
-    """In a codeword."""
+    image_reals: int
     channel_entries: int
     """In one channel, before it becomes an image."""
+    any_phase: bool = True
+    """Whether an image is as likely at any phase."""
+    score: Callable[[float], tuple[str, float]] = nmse_score
+    """The name and the value that a mean validation error is recorded under."""
 
     @property
     def validation_samples(self) -> int:
         """Fewer of large channels, each of which averages over more entries."""
-        reals = math.prod(self.representation.shape)
-        limits = VALIDATION_SAMPLES, VALIDATION_REALS // reals, VALIDATION_ENTRIES // self.channel_entries
-        return max(1, min(limits))
-
-    @property
-    def validation_snrs_db(self) -> list[int | None]:
-        """Every 10 dB of the range trained at, and None for no noise."""
-        if self.objective.recipe.snr_db is None:
-            return [None]
-        low, high = self.objective.recipe.snr_db
-        return [*range(math.ceil(low / 10) * 10, math.floor(high) + 1, 10), None]
+        by_size = VALIDATION_REALS // self.image_reals, VALIDATION_ENTRIES // self.channel_entries
+        return max(1, min(VALIDATION_SAMPLES, *by_size))
 
 
 class Trainer:
@@ -66,7 +69,7 @@ class Trainer:
     def __init__(self, task: Task, training: Training, new_learner: Callable[[Objective], Learner]) -> None:
         self.task, self.training, self.recipe = task, training, task.objective.recipe
         self._new_learner = new_learner
-        self._images = ImageSet(training, task.representation.image, self.recipe, task.channel_entries)
+        self._images = ImageSet(training, task.training_images, self.recipe, task.channel_entries, task.any_phase)
 
     def run(self) -> Fitted:
         began = time.monotonic()
@@ -88,7 +91,7 @@ class Trainer:
     def _pace(self, validation_samples: int) -> Pace:
         if self.training.minutes is None:
             return FixedSteps(self.recipe.steps)
-        decodes = validation_samples * len(self.task.validation_snrs_db)
+        decodes = validation_samples * len(self.task.uplink.validation_noise(1))
         reserved_steps = decodes / DECODES_IN_A_STEP / self.recipe.batch
         return TimeBudget(60 * self.training.minutes, reserved_steps, self.recipe.steps)
 
@@ -114,9 +117,8 @@ class Trainer:
 
         def prepare(step: int) -> Batch:
             images = self._images.take(step * self.recipe.batch, self.recipe.batch)
-            return learner.place(
-                self._batch(self.task.encoder_input(images), images, step, self.recipe.snr_db)
-            )
+            noise = self.task.uplink.noise(step, len(images))
+            return learner.place(Batch(self.task.encoder_input(images), images, *noise))
 
         with ThreadPoolExecutor(1) as background:
             coming = background.submit(prepare, first)
@@ -124,24 +126,18 @@ class Trainer:
                 batch, coming = coming.result(), background.submit(prepare, step)
                 yield batch
 
-    def _batch(self, inputs: Array, images: Array, step: int, snr_db: tuple[float, float] | None) -> Batch:
-        noise, noise_var = self.training.noise(step, len(images), self.task.values, snr_db)
-        by_snr = np.argsort(noise_var.mean(1), kind="stable")
-        return Batch(inputs, images, noise[by_snr], noise_var[by_snr])
-
     def _validation_images(self) -> Array:
         """Fewer in a short time budget, so that most of it is left for training."""
         samples = self.task.validation_samples
         if self.training.minutes is not None:
             samples = math.ceil(samples * min(1, self.training.minutes / 2))
-        return self.task.representation.image(self.training.validation(samples))
+        return self.task.validation_images(self.training.validation(samples))
 
     def _scores(self, learner: Learner, images: Array) -> dict[str, float]:
         inputs, scores = self.task.encoder_input(images), {}
-        for snr_db in self.task.validation_snrs_db:
-            batch = self._batch(inputs, images, 0, None if snr_db is None else (snr_db, snr_db))
-            name = "nmse_domain_db" if snr_db is None else f"nmse_domain_db_at_{snr_db}_db"
-            scores[name] = round(loss_db(float(learner.errors(batch).mean()), None), 2)
+        for ending, noise in self.task.uplink.validation_noise(len(images)).items():
+            name, score = self.task.score(float(learner.errors(Batch(inputs, images, *noise)).mean()))
+            scores[name + ending] = score
         return scores
 
     def _recipe_used(self, steps: int) -> dict[str, object]:

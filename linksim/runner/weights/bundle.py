@@ -78,9 +78,9 @@ def command_line(scenario: str, scheme: str, assignments: list[str]) -> str:
 
 
 def _sets_effort(assignment: str) -> bool:
-    """Whether it changes how a network is trained. `training.snr_db` says what it is trained for."""
+    """Whether it changes how a network is trained. The SNRs and the peak limit say what it is trained for."""
     *tables, key = split_assignment(assignment)[0].split(".")
-    return tables[-1:] == ["training"] and key != "snr_db"
+    return tables[-1:] == ["training"] and key not in ("snr_db", "peak_limit_db")
 
 
 def _spec(scenario: str, scheme: str, assignments: list[str]) -> CodecSpec:

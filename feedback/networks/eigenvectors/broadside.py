@@ -1,0 +1,72 @@
+"""The turn that brings a precoder's strongest beam to broadside, and the code that sends that turn.
+
+A turn multiplies each port by a phase, which shifts all beams alike. A network then always finds the
+strongest beam in the same place, on its grid, and need not spend its values on it.
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from feedback.arrays import Array
+from feedback.bits import ceil_log2
+from feedback.link import Panel
+from feedback.numerics.beams import dft_beams
+
+DESIGN_ENERGY = 8.0
+"""The energy of a turn's codeword over N0 that the code is chosen for. A few in a hundred fail there."""
+
+
+class Turns:
+    """One turn for each of the panel's DFT beams, oversampled four times in azimuth and twice in elevation.
+
+    Turn number k has the `steps[k]` of the `counts` steps around each of the two axes.
+    """
+
+    def __init__(self, panel: Panel) -> None:
+        self._panel = panel
+        self.counts = (4 * panel.columns if panel.columns > 1 else 1, 2 * panel.rows if panel.rows > 1 else 1)
+        self.count = self.counts[0] * self.counts[1]
+        self.bits = ceil_log2(self.count)
+        self.uses = self.bits + 1
+        """The channel uses of a turn's codeword."""
+
+    @cached_property
+    def _beams(self) -> Array:
+        """[turn, port of one polarisation], of norm 1."""
+        return dft_beams(self._panel)[:, ::2].reshape(self.count, -1)
+
+    def strongest(self, vectors: Array) -> Array:
+        """The beam with the most energy over subbands and polarisations. vectors: [batch, subband, tx]."""
+        rows = vectors.reshape(-1, self._beams.shape[1])
+        power = np.square((rows @ self._beams.conj().T).view(np.float32))
+        turn: Array = power.reshape(len(vectors), -1, 2 * self.count).sum(1).reshape(-1, self.count, 2).sum(2)
+        return turn.argmax(1)
+
+    def steering(self, turn: Array) -> Array:
+        """Each port's phase factor, which takes broadside to the beam: [batch, tx]. Numbers wrap around."""
+        beams = self._beams[turn % self.count]
+        return np.tile(beams / np.abs(beams), self._panel.polarisations)
+
+    @cached_property
+    def codewords(self) -> Array:
+        """[turn, 2 · use], float32, of mean square 1.
+
+        Each use is exp(j2π(m k1/K1 + n k2/K2)) for the turn's steps (k1, k2). Its (m, n) is the one that
+        most lowers a union bound on the beam gain lost to noise, so what errors remain are mostly small turns.
+        """
+        steps = np.indices(self.counts).reshape(2, -1).T
+        phases = 2 * np.pi * (steps / self.counts) @ steps.T  # [(m, n), turn]
+        closeness = np.exp(-DESIGN_ENERGY / self.uses * (1 - np.cos(phases)) / 2)
+        risk, chosen = 1 - np.abs(self._beams.astype(complex) @ self._beams[0].conj()) ** 2, []
+        for _ in range(self.uses):
+            chosen.append(np.argmin((closeness @ risk).round(4)))  # rounding settles ties alike everywhere
+            risk = risk * closeness[chosen[-1]]
+        symbols = np.sqrt(2) * np.exp(1j * (phases[chosen].T + np.pi / 4))
+        return np.ascontiguousarray(symbols, np.complex64).view(np.float32)
+
+    def likeliest(self, values: Array, noise_var: Array) -> Array:
+        """The turn, [batch], from its noisy codeword and that noise's variance, both [batch, 2 · use]."""
+        weight = 1 / (noise_var.astype(np.float64) + 1e-3)
+        likelihood: Array = (weight * values) @ self.codewords.T - weight @ np.square(self.codewords).T / 2
+        return likelihood.argmax(1)
