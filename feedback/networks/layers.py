@@ -31,3 +31,15 @@ class LinearEncoder(keras.layers.Layer):  # type: ignore[misc]
 
     def call(self, inputs: Tensor) -> Tensor:
         return ops.matmul(ops.reshape(inputs, (-1, math.prod(inputs.shape[1:]))), self.matrix())
+
+
+class EncoderOf(keras.layers.Layer):  # type: ignore[misc]
+    """values = `encode(input)`, for an encoder whose weights the decoder owns."""
+
+    def __init__(self, encode: Callable[[Tensor], Tensor]) -> None:
+        super().__init__()
+        self.encode = encode
+        self.built = True
+
+    def call(self, inputs: Tensor) -> Tensor:
+        return self.encode(inputs)

@@ -2,20 +2,21 @@
 
 import math
 from abc import abstractmethod
-from dataclasses import replace
+from dataclasses import astuple, replace
 from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
 
-from feedback.arrays import Array, energy, unit_norm
-from feedback.codec import AnalogSettings, TrainedCodec
+from feedback.arrays import Array, ceil_div, energy, unit_norm
+from feedback.codec import AnalogSettings, Complexity, TrainedCodec
 from feedback.domain import AngularDelay
-from feedback.fitting import Fitted, Training
+from feedback.fitting import Fitted, Training, channel_batches
 from feedback.link import Link
 from feedback.messages import Estimate, Received, Report, ReportFormat
 from feedback.networks.eigenvectors.image import EigenvectorImage
 from feedback.networks.eigenvectors.report import LayeredReport, affordable_turns
+from feedback.networks.eigenvectors.statistics import CodewordStatistics
 from feedback.networks.representations import ChannelImage, Representation
 from feedback.networks.training.learner import Learner, Objective
 from feedback.networks.training.recipe import Recipe, TrainingSettings
@@ -23,8 +24,10 @@ from feedback.networks.training.trainer import Task, Trainer, sgcs_score
 from feedback.networks.training.uplinks import AnalogUplink, ShorteningUplink, TrainingUplink
 from feedback.numerics.pilot_noise import is_silent
 from feedback.settings import AnyCase, InputError
+from feedback.storage.shapes import check_shapes
 
 LARGEST_ENCODER = 2**27
+STATISTICS_SAMPLES, STATISTICS_ENTRIES = 4096, 2**22  # in all, and of the channels drawn at once
 LARGEST_VALUE, LARGEST_NOISE_VAR = 1e4, 1e8  # beyond these a value says nothing, and squares would overflow
 
 
@@ -122,6 +125,13 @@ class LearnedCodec(TrainedCodec):
     def format(self) -> ReportFormat:
         return self._layered[1].format if self._layered else ReportFormat(values=self.values)
 
+    def report_complexity(self, parameters: int, encoder_macc: int, decoder_macc: int) -> Complexity:
+        """Of a report, from the networks' costs for one image. Eigenvectors add the work of finding them."""
+        if not self._layered:
+            return Complexity(parameters, encoder_macc, decoder_macc)
+        layers, preparation = self.link.layers, self._layered[0].macc
+        return Complexity(parameters, preparation + layers * encoder_macc, layers * decoder_macc)
+
     def image(self, h: Array) -> Array:
         """h: [batch, subcarrier, rx, tx]. Returns its image at a mean square of 1."""
         return self.representation.image(h)
@@ -154,7 +164,8 @@ class LearnedCodec(TrainedCodec):
         if self._layered:
             representation, report = self._layered
             received = replace(received, noise_var=np.minimum(received.noise_var, LARGEST_NOISE_VAR))
-            return representation.estimate(self._decoded(*report.codewords(received)), report.turn(received))
+            turn, values, noise_var = report.read(received, self._statistics)
+            return representation.estimate(self._decoded(values, noise_var), turn)
         values, noise_var = received.values, received.noise_var
         norm = (~is_silent(received)).astype(np.float32)[:, None]
         if not received.scaled:
@@ -192,11 +203,24 @@ class LearnedCodec(TrainedCodec):
 
     def fit(self, training: Training) -> Fitted:
         fitted = Trainer(self.task(training), training, self.learner).run()
-        return replace(fitted, arrays=self.export(fitted.arrays))
+        arrays = self.export(fitted.arrays)
+        if self._layered:
+            self.load(arrays)
+            statistics = self._codeword_statistics(training)
+            arrays = arrays | dict(zip(statistics.shapes(self.values), astuple(statistics), strict=True))
+        return replace(fitted, arrays=arrays)
+
+    def _codeword_statistics(self, training: Training) -> CodewordStatistics:
+        samples = min(STATISTICS_SAMPLES, self.recipe.samples)
+        batches = channel_batches(training, 0, samples, ceil_div(STATISTICS_ENTRIES, self.link.grid.entries))
+        images = np.concatenate([self.image(h) for h in batches])
+        return CodewordStatistics.fit(self.encode_input(self.encoder_input(images)))
 
     def export(self, weights: dict[str, Array]) -> dict[str, Array]:
-        """The arrays to store of a learner's weights."""
-        return weights | {"sizes": self._sizes}
+        """The arrays to store of a learner's weights. The codewords' statistics start as zeros."""
+        shapes = CodewordStatistics.shapes(self.values) if self._layered else {}
+        statistics = {name: np.zeros(shape, np.float32) for name, shape in shapes.items()}
+        return weights | statistics | {"sizes": self._sizes}
 
     def trained_for(self) -> dict[str, Any]:
         ranks = {"ranks": list(self.ranks)} if self._layered else {}
@@ -217,4 +241,8 @@ class LearnedCodec(TrainedCodec):
             )
         if not all(np.isfinite(array).all() for array in arrays.values()):
             raise InputError("the weights hold NaN or infinity; train or import them again")
+        if self._layered:
+            shapes = CodewordStatistics.shapes(self.values)
+            check_shapes(arrays, shapes)
+            self._statistics = CodewordStatistics(*(arrays[name] for name in shapes))
         self.arrays = arrays

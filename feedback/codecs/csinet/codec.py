@@ -50,7 +50,7 @@ class CsiNet(NetworkCodec):
         normalised = sum(out for _, _, out in at_ue + (at_bs if layers.plus else at_bs[:-1]))
         dense_ue, dense_bs = (reals + 1) * self.values, (self.values + 1) * reals
         parameters = dense_ue + dense_bs + ue + bs + 2 * normalised
-        return Complexity(parameters, dense_ue + pixels * ue, dense_bs + pixels * bs)
+        return self.report_complexity(parameters, dense_ue + pixels * ue, dense_bs + pixels * bs)
 
 
 class CsiNetPlus(CsiNet):

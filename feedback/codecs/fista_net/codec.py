@@ -7,25 +7,23 @@ import numpy as np
 from feedback.arrays import Array, unit_norm
 from feedback.codec import Complexity
 from feedback.codecs.fista_net import principal_start
-from feedback.codecs.fista_net.networks import AuthorsNetworks, FistaNetworks
-from feedback.codecs.fista_net.settings import UnrolledSettings
+from feedback.codecs.fista_net.companded import CompandedCodec, CompandedSettings
+from feedback.codecs.fista_net.networks import AuthorsNetworks, FistaNetworks, UnrolledNetworks
 from feedback.codecs.fista_net.stages import Form, Weights, layout_for
-from feedback.codecs.fista_net.unrolled import UnrolledCodec
 from feedback.messages import Estimate, Received, Report
 from feedback.networks import measuring
 
 
-class FistaNetSettings(UnrolledSettings):
+class FistaNetSettings(CompandedSettings):
     """FISTA-Net (Guo, Wang, Li and Xue, 2022)."""
 
     codec: str = "fista-net"
 
 
-class FistaNet(UnrolledCodec):
+class FistaNet(CompandedCodec):
     """The authors' weights were trained on codewords at their own scale, which `codeword_rms` records."""
 
     Settings = FistaNetSettings
-    serves_all_ranks = True
     _from_authors = False
 
     def nets(self) -> dict[str, tuple[int, int]]:
@@ -35,7 +33,7 @@ class FistaNet(UnrolledCodec):
         return {"matrix": (self.reals, self.values)}
 
     def complexity(self) -> Complexity:
-        return Complexity(self.parameters(), self.reals * self.values, self.stages_macc())
+        return self.whole_complexity(self.reals * self.values, self.stages_macc())
 
     def start_from(self, images: Array) -> dict[str, Array]:
         matrix = measuring.first_matrix(images, self.values)
@@ -49,9 +47,9 @@ class FistaNet(UnrolledCodec):
         matrix = principal_start.encoder(components, gains, self.values)
         return {"matrix": matrix, "layout": layout_for(images, self.representation.beam_axes)}
 
-    def networks_in(self, form: Form, weights: Weights) -> FistaNetworks:
+    def networks_in(self, form: Form, weights: Weights) -> UnrolledNetworks:
         kind = AuthorsNetworks if self._from_authors else FistaNetworks
-        return kind(form, weights, self.recipe.paper, self.image_size)
+        return self.companded(kind(form, weights, self.recipe.paper, self.image_size))
 
     def load(self, arrays: dict[str, Array]) -> None:
         super().load(arrays)

@@ -34,6 +34,9 @@ class UnrolledDecoder(keras.layers.Layer):  # type: ignore[misc]
         """The encoder's."""
         return self._with_current_weights().matrix
 
+    def encode(self, inputs: Tensor) -> Tensor:
+        return self._with_current_weights().encode(inputs)
+
     def call(self, inputs: list[Tensor]) -> Tensor:
         return self._with_current_weights().decode(*inputs)[0]
 

@@ -53,4 +53,6 @@ class IstaNetPlus(NetworkCodec):
         matrix = self.reals * self.values
         kernels = 9 * (2 * 2 * features + 4 * features**2)
         parameters = 2 * matrix + stages * (kernels + 2)
-        return Complexity(parameters, matrix, matrix + stages * (2 * matrix + self.reals // 2 * kernels))
+        return self.report_complexity(
+            parameters, matrix, matrix + stages * (2 * matrix + self.reals // 2 * kernels)
+        )

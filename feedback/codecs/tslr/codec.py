@@ -8,9 +8,9 @@ from pydantic import Field
 from feedback.arrays import Array
 from feedback.codec import Complexity
 from feedback.codecs.fista_net import principal_start
-from feedback.codecs.fista_net.settings import UnrolledSettings
+from feedback.codecs.fista_net.companded import CompandedCodec, CompandedSettings
+from feedback.codecs.fista_net.networks import UnrolledNetworks
 from feedback.codecs.fista_net.stages import Form, Weights, layout_for
-from feedback.codecs.fista_net.unrolled import UnrolledCodec
 from feedback.codecs.tslr.networks import TslrNetworks, first_encoder
 from feedback.link import Link
 from feedback.networks import measuring
@@ -20,7 +20,7 @@ MIXING_SAMPLES = 256
 FAINT_START = 3.0
 
 
-class TslrSettings(UnrolledSettings):
+class TslrSettings(CompandedSettings):
     """The two-stage low-rank scheme (Guo, Wang, Li and Xue, 2022)."""
 
     codec: str = "tslr"
@@ -32,10 +32,9 @@ class TslrSettings(UnrolledSettings):
     """Where stage two starts. With `zero` it needs no stage one."""
 
 
-class Tslr(UnrolledCodec):
+class Tslr(CompandedCodec):
     Settings = TslrSettings
     settings: TslrSettings
-    serves_all_ranks = True
 
     def __init__(self, settings: TslrSettings, link: Link) -> None:
         super().__init__(settings, link)
@@ -62,7 +61,7 @@ class Tslr(UnrolledCodec):
         encoder = reals * basis + self.first_reals * self.first_values + reals * self.second_values
         small, large = sorted((basis * self.image_size[1], self.values))
         start = basis * reals * (self.values + 1) + small * small * large + small**3 // 3
-        return Complexity(self.parameters(), encoder, self.stages_macc() + start * self.low_rank)
+        return self.whole_complexity(encoder, self.stages_macc() + start * self.low_rank)
 
     def start_from(self, images: Array) -> dict[str, Array]:
         weights = {"mixing": self._first_mixing().view(np.float32)}
@@ -103,8 +102,8 @@ class Tslr(UnrolledCodec):
         picked = (columns // 2 + spacing * np.arange(self.width)) % columns
         return np.ascontiguousarray(np.fft.ifft(np.eye(columns), norm="ortho")[:, picked], np.complex64)
 
-    def networks_in(self, form: Form, weights: Weights) -> TslrNetworks:
-        return TslrNetworks(form, weights, self.recipe.paper, self.image_size, self.low_rank)
+    def networks_in(self, form: Form, weights: Weights) -> UnrolledNetworks:
+        return self.companded(TslrNetworks(form, weights, self.recipe.paper, self.image_size, self.low_rank))
 
 
 def _mixed(images: Array, weights: Weights) -> Array:

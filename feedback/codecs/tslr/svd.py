@@ -67,7 +67,9 @@ class TslrSvd(UnrolledCodec):
         short, long = sorted(self.image_size)
         svd = 2 * (4 * long * short**2 + 8 * short**3)
         encoder = svd + sum(reals * values for reals, values in self.nets().values())
-        return Complexity(self.parameters(), encoder, self.stages_macc() + 2 * self.rank * self.reals)
+        return self.report_complexity(
+            self.parameters(), encoder, self.stages_macc() + 2 * self.rank * self.reals
+        )
 
     def encoder_input(self, image: Array) -> Array:
         factors = map_rows(lambda g: sparse_factors(g, self.rank), image.view(np.complex64)[..., 0])

@@ -13,15 +13,14 @@ from feedback.bits import ceil_log2
 from feedback.link import Panel
 from feedback.numerics.beams import dft_beams
 
-DESIGN_ENERGY = 8.0
-"""The energy of a turn's codeword over N0 that the code is chosen for. A few in a hundred fail there."""
+DESIGN_ENERGY = 16.0
+"""The energy of a turn's codeword over N0 that the code is chosen for."""
+LEAST_NOISE = np.float32(1e-2)
+"""Allows for a peak limit's distortion, and keeps the likelihoods finite on an ideal uplink."""
 
 
 class Turns:
-    """One turn for each of the panel's DFT beams, oversampled four times in azimuth and twice in elevation.
-
-    Turn number k has the `steps[k]` of the `counts` steps around each of the two axes.
-    """
+    """A turn for each of the panel's DFT beams, oversampled four times in azimuth and twice in elevation."""
 
     def __init__(self, panel: Panel) -> None:
         self._panel = panel
@@ -52,21 +51,21 @@ class Turns:
     def codewords(self) -> Array:
         """[turn, 2 · use], float32, of mean square 1.
 
-        Each use is exp(j2π(m k1/K1 + n k2/K2)) for the turn's steps (k1, k2). Its (m, n) is the one that
-        most lowers a union bound on the beam gain lost to noise, so what errors remain are mostly small turns.
+        Each use is exp(j2π(m k1/K1 + n k2/K2)) for the turn (k1, k2) of K1 by K2. Its (m, n) is the one that
+        most lowers a union bound on the probability of error.
         """
         steps = np.indices(self.counts).reshape(2, -1).T
         phases = 2 * np.pi * (steps / self.counts) @ steps.T  # [(m, n), turn]
         closeness = np.exp(-DESIGN_ENERGY / self.uses * (1 - np.cos(phases)) / 2)
-        risk, chosen = 1 - np.abs(self._beams.astype(complex) @ self._beams[0].conj()) ** 2, []
+        risk, chosen = np.minimum(np.arange(self.count), 1.0), []
         for _ in range(self.uses):
-            chosen.append(np.argmin((closeness @ risk).round(4)))  # rounding settles ties alike everywhere
+            chosen.append(np.argmin((closeness @ risk).round(8)))  # rounding settles ties alike everywhere
             risk = risk * closeness[chosen[-1]]
         symbols = np.sqrt(2) * np.exp(1j * (phases[chosen].T + np.pi / 4))
         return np.ascontiguousarray(symbols, np.complex64).view(np.float32)
 
-    def likeliest(self, values: Array, noise_var: Array) -> Array:
-        """The turn, [batch], from its noisy codeword and that noise's variance, both [batch, 2 · use]."""
-        weight = 1 / (noise_var.astype(np.float64) + 1e-3)
-        likelihood: Array = (weight * values) @ self.codewords.T - weight @ np.square(self.codewords).T / 2
-        return likelihood.argmax(1)
+    def log_likelihoods(self, values: Array, noise_var: Array) -> Array:
+        """[batch, turn], from a noisy codeword and that noise's variance, both [batch, 2 · use]."""
+        weight = 1 / (noise_var + LEAST_NOISE)
+        total: Array = (weight * values) @ self.codewords.T - weight @ np.square(self.codewords).T / 2
+        return total

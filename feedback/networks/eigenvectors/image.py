@@ -18,8 +18,8 @@ from feedback.networks.measuring import real_form
 from feedback.networks.scale import Ops
 from feedback.numerics import subbands
 
-PHASE_ROUNDS = 3
-STRONG_ENTRY = 2.0
+PHASE_ROUNDS = 5
+STRONG_ENTRY = 0.7
 """Phases are fitted to the entries whose power is above about this many times the mean."""
 
 

@@ -1,7 +1,11 @@
-"""How the turn and the layers' codewords share one report."""
+"""How the turn and the layers' codewords share one report.
+
+The turn has a few channel uses of its own, and also picks the signs with which the codewords are scrambled.
+Only the right signs make them look like the network's codewords, so their energy helps to tell the turn.
+"""
 
 import math
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -10,11 +14,14 @@ from feedback.bits import pack, unpack
 from feedback.link import Link
 from feedback.messages import Received, Report, ReportFormat
 from feedback.networks.eigenvectors.broadside import Turns
+from feedback.networks.eigenvectors.statistics import CodewordStatistics
 from feedback.networks.scale import LEAST_KEPT, UNSENT
+from feedback.numerics.threads import map_chunks
 from feedback.settings import InputError
 
-TURN_SHARE = 0.12
+TURN_SHARE = 0.1
 """Of a report's energy. More makes the turn surer at low SNR, and the codewords noisier at every SNR."""
+CHUNK = 64
 MOST_TURN_VALUES = 1 / 4
 """A report is not turned if the turn would take more than this share of its values."""
 
@@ -43,7 +50,7 @@ class LayeredReport:
         self._for_layers = values - turn_values
         if self._for_layers < layers:
             raise InputError(
-                f"{self._for_layers} values cannot carry {layers} layers; raise ratio or lower downlink.layers"
+                f"{values} values cannot carry {layers} layers; raise ratio or lower downlink.layers"
             )
         self.codeword_values = min(self._for_layers // (1 if shortens else layers), image_reals)
         self._sent = self.share_at(layers)
@@ -71,32 +78,40 @@ class LayeredReport:
         is_turn[first] = is_turn[first + 1] = True
         return is_turn
 
+    @cached_property
+    def _signs(self) -> Array:
+        """[turn, value of a layer]."""
+        count = self._turns.count if self._turns else 1
+        return np.random.default_rng(0).choice(np.float32([-1, 1]), (count, self._sent))
+
     def assemble(self, turn: Array, codewords: Array) -> Report:
         """turn: [batch]. codewords: [batch · layer, value]. The report has a mean square of 1."""
-        sent = self._sent
+        layers = unit_norm(codewords[:, : self._sent]) * (self._layer_gain * math.sqrt(self._sent))
+        if not (self._turns and self._turn_values):
+            bits = pack([turn], [self.format.bits]) if self._turns else None
+            return Report(bits=bits, values=layers.reshape(len(turn), -1))
         values = np.empty((len(turn), self.format.values), np.float32)
-        scaled = unit_norm(codewords[:, :sent]) * (self._layer_gain * math.sqrt(sent))
-        values[:, ~self._is_turn] = scaled.reshape(len(turn), -1)
-        if self.format.bits:
-            return Report(bits=pack([turn], [self.format.bits]), values=values)
-        if self._turns:
-            values[:, self._is_turn] = self._turn_gain * self._turns.codewords[turn]
+        values[:, self._is_turn] = self._turn_gain * self._turns.codewords[turn]
+        values[:, ~self._is_turn] = (layers * self._signs[turn.repeat(self._layers)]).reshape(len(turn), -1)
         return Report(values=values)
 
-    def turn(self, received: Received) -> Array | None:
-        """[batch], as the BS reads it."""
-        if self.format.bits:
-            return unpack(received.bits, [self.format.bits])[0]
-        if not self._turns:
-            return None
-        return self._turns.likeliest(*_part(received, self._is_turn, self._turn_gain))
+    def read(self, received: Received, statistics: CodewordStatistics) -> tuple[Array | None, Array, Array]:
+        """The turn, [batch], and each layer's values and noise variances, [batch · layer, value].
 
-    def codewords(self, received: Received) -> tuple[Array, Array]:
-        """Each layer's values and noise variances, [batch · layer, value], with `UNSENT` for the rest."""
-        sent = self._sent
-        values, noise_var = (x.reshape(-1, sent) for x in _part(received, ~self._is_turn, self._layer_gain))
-        rest = (0, 0), (0, self.codeword_values - sent)
-        return np.pad(values, rest), np.pad(noise_var, rest, constant_values=UNSENT)
+        The values that were not sent are zero, with the variance `UNSENT`.
+        """
+        layers = _part(received, ~self._is_turn, self._layer_gain)
+        values, noise_var = (part.reshape(-1, self._sent) for part in layers)
+        turn = unpack(received.bits, [self.format.bits])[0] if self.format.bits else None
+        if self._turns and self._turn_values:
+            of_layers = map_chunks(
+                partial(statistics.log_likelihoods, signs=self._signs), CHUNK, values, noise_var
+            )
+            own = self._turns.log_likelihoods(*_part(received, self._is_turn, self._turn_gain))
+            turn = (own + of_layers.reshape(len(own), self._layers, -1).sum(1)).argmax(1)
+            values = values * self._signs[turn.repeat(self._layers)]
+        rest = (0, 0), (0, self.codeword_values - self._sent)
+        return turn, np.pad(values, rest), np.pad(noise_var, rest, constant_values=UNSENT)
 
 
 def _part(received: Received, places: Array, gain: float) -> tuple[Array, Array]:

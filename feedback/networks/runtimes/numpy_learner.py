@@ -14,7 +14,7 @@ from feedback.networks.runtimes import numpy_ops
 from feedback.networks.runtimes.gradients import loss_and_gradients
 from feedback.networks.training import soap
 from feedback.networks.training.learner import Batch, Images, Objective
-from feedback.networks.training.recipe import SHARD
+from feedback.networks.training.recipe import LARGE_SHARD, SHARD
 from feedback.numerics.threads import cores, map_chunks
 
 
@@ -80,14 +80,15 @@ class NumpyLearner:
 
     def _loss_and_gradients(self, batch: Batch) -> tuple[float, dict[str, Array]]:
         count = len(batch.images)
+        size = LARGE_SHARD if count >= 2 * LARGE_SHARD else SHARD
 
         def of_shard(first: int) -> tuple[float, dict[str, Array]]:
-            shard = Batch(*(part[first : first + SHARD] for part in batch))
+            shard = Batch(*(part[first : first + size] for part in batch))
             trained = {name: self._weights[name] for name in self._moments}
             with np.errstate(all="ignore"):  # the trainer reports a divergence
                 return loss_and_gradients(partial(self._loss, shard, len(shard.images) / count), trained)
 
-        shards = self._pool.map(of_shard, range(0, count, SHARD))
+        shards = self._pool.map(of_shard, range(0, count, size))
         loss, gradients = next(shards)
         for shard_loss, shard_gradients in shards:
             loss += shard_loss

@@ -12,6 +12,8 @@ from feedback.settings import AnyCase, Settings
 SAMPLES = 100_000
 SHARD = 16
 """Outside Keras a batch is cut into shards of this many samples, so the cores do not change the result."""
+LARGE_SHARD = 64
+"""In batches of two such shards or more, where it spreads the cost of Python over more samples."""
 SET_REALS = 2**28
 """The default training set holds at most this many float32 values, which is 1 GiB."""
 
@@ -65,7 +67,7 @@ class TrainingSettings(Settings):
     snr_db: list[float] | Annotated[Literal["noise-free"], AnyCase] = Field([-5.0, 35.0])
     """The lowest and the highest feedback SNR trained at, or "noise-free"."""
     peak_limit_db: float | None = Field(None, ge=2, le=100)
-    """A peak limit to train under in place of the uplink's. The weights then serve under any limit, or none."""
+    """A peak limit to train under in place of the uplink's. The weights then serve any limit, or none."""
 
     @field_validator("snr_db")
     @classmethod

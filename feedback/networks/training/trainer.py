@@ -69,7 +69,9 @@ class Trainer:
     def __init__(self, task: Task, training: Training, new_learner: Callable[[Objective], Learner]) -> None:
         self.task, self.training, self.recipe = task, training, task.objective.recipe
         self._new_learner = new_learner
-        self._images = ImageSet(training, task.training_images, self.recipe, task.channel_entries, task.any_phase)
+        self._images = ImageSet(
+            training, task.training_images, self.recipe, task.channel_entries, task.any_phase
+        )
 
     def run(self) -> Fitted:
         began = time.monotonic()
