@@ -10,7 +10,7 @@ from benchmarks import survey
 from feedback.numerics.threads import cores
 from linksim.console import stderr
 
-RACES = ("end_to_end", "networks", "channels", "uplink", "downlink", "codebooks", "paths")
+RACES = ("end_to_end", "networks", "channels", "uplink", "downlink", "codebooks", "paths", "own-models")
 USUAL_PARTS = (*RACES, "survey", "training")
 PARTS = (*USUAL_PARTS, "gpu")
 
@@ -27,7 +27,7 @@ def races(parts: list[str]) -> str:
     table("Job", "Ours", "Peer", "Peer's speed", "Speed-up", "Goal", "Check")
     gaps = {}
     for part in parts:
-        for race in importlib.import_module(f"benchmarks.{part}").races():
+        for race in importlib.import_module(f"benchmarks.{part.replace('-', '_')}").races():
             speed_up, speeds = (
                 race.ours / race.peer,
                 (f"{race.ours:,.0f} {race.unit}s/s", f"{race.peer:,.0f}"),

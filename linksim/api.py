@@ -11,6 +11,7 @@ from linksim.runner.batches import groups_of
 from linksim.runner.plan import Plan
 from linksim.runner.weights.provision import check_weights, untrained_notes
 from linksim.runner.weights.train_command import train_schemes
+from linksim.runner.weights.training import trained_part
 from linksim.scenario.schema import Scenario
 from linksim.scenario.study import ScenarioLike, load_study
 
@@ -67,7 +68,9 @@ def check(
     plan = Plan(load_study(scenario, set, only=only), run_own_code=False)
     groups_of(plan)
     notes = [f"{plan.study.source} is valid: {plan.size()}", *plan.channel_notes()]
-    notes += [f"{spec.name} has no weights yet, and will be trained first" for spec in check_weights(plan)]
+    notes += [
+        f"{trained_part(spec)} has no weights yet, and will be trained first" for spec in check_weights(plan)
+    ]
     notes += untrained_notes(plan)
     notes += [f"{name} is code, which was neither run nor checked" for name in sorted(plan.unchecked)]
     return list(dict.fromkeys(notes))

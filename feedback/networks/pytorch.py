@@ -4,6 +4,7 @@ from abc import abstractmethod
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
+import numpy as np
 from pydantic import model_validator
 
 from feedback.arrays import Array
@@ -13,6 +14,7 @@ from feedback.link import Link
 from feedback.networks.learned import LearnedCodec, NetworkSettings
 from feedback.networks.pretrained.codec import PretrainedCodec, PretrainedSettings
 from feedback.networks.pretrained.pair import Network
+from feedback.networks.scale import unit_power
 from feedback.networks.training.learner import Learner, Objective
 from feedback.settings import AnyCase, InputError, InputFile
 from feedback.storage.weights import arrays_digest
@@ -96,9 +98,25 @@ class TorchCodec(LearnedCodec):
         return modules.arrays()
 
     def fit(self, training: Training) -> Fitted:
-        if self.settings.checkpoint_path:
-            return Fitted(self.export(self._checkpoint), {"name": "trained elsewhere"})
-        return super().fit(training)
+        if not self.settings.checkpoint_path:
+            return super().fit(training)
+        arrays = self.export(self._checkpoint)
+        self.load(arrays)
+        self._check_expects_unit_power(self.image(training.channels(0, 64)))
+        return Fitted(arrays, {"name": "trained elsewhere"})
+
+    def _check_expects_unit_power(self, images: Array) -> None:
+        """A decoder that was trained straight on its encoder needs a scale that it is never given here."""
+        codewords = self.encode_input(images)
+        as_given, at_unit_power = (
+            self.representation.error(np, self.decode_image(values, 0 * values), images).mean()
+            for values in (codewords, unit_power(np, codewords))
+        )
+        if at_unit_power > 1.25 * as_given + 1e-6:  # about 1 dB
+            raise InputError(
+                "the decoder relies on the codeword's scale, which the uplink does not send; train it "
+                "through linksim.pytorch.UplinkLayer"
+            )
 
     def trained_for(self) -> dict[str, Any]:
         model = {"model": arrays_digest(self._checkpoint)} if self.settings.checkpoint_path else {}

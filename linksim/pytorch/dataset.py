@@ -1,24 +1,24 @@
 """A scenario's channels as a PyTorch dataset."""
 
-from collections.abc import Callable, Iterator, Mapping
-from itertools import chain
+from collections.abc import Callable, Mapping
 from typing import Any, Literal, get_args
 
 import numpy as np
 
-from feedback.arrays import Array, Tensor, ceil_div
+from feedback.arrays import Array, Tensor
 from feedback.networks.pretrained.convention import csinet_domain, csinet_images
 from feedback.networks.pytorch import TorchCodec
 from feedback.networks.runtimes.pytorch import torch
 from feedback.settings import InputError, suggestion
-from linksim.channels.base import ChannelModel, at_unit_power
+from linksim.channels.base import ChannelModel
+from linksim.channels.samples import Samples
 from linksim.runner.plan import Plan
 from linksim.scenario.study import ScenarioLike, load_study
-from linksim.streams import Split, Streams
+from linksim.streams import Split
 from linksim.training import TRAINING_SEED
 
 Form = Literal["csinet", "channel"]
-DEFAULT_SAMPLES = {"train": 10_000, "validation": 1000}
+USUAL_SAMPLES = {"train": 10_000, "validation": 1000}
 
 
 class ChannelDataset(torch.utils.data.Dataset):  # type: ignore[misc, name-defined]
@@ -52,14 +52,27 @@ class ChannelDataset(torch.utils.data.Dataset):  # type: ignore[misc, name-defin
         plan = Plan(load_study(scenario, set, sweep={}, only=[scheme] if scheme else []))
         (experiment,) = plan.experiments
         if split == "test":
-            model, streams = experiment.channel.build(), Streams(experiment.scenario.seed)
-            usual = experiment.drops * model.settings.users
-        else:
-            model, streams = experiment.channel.single_user.build(), Streams(TRAINING_SEED, split)
-            usual = model.drops(split) or DEFAULT_SAMPLES[split]
-        count = usual if samples is None else samples
+            model, seed = experiment.channel.build(), experiment.scenario.seed
+        else:  # a scheme may train on other channels than it is tested on
+            channel = plan.codecs[0].channel if plan.codecs else experiment.channel
+            model, seed = channel.single_user.build(), TRAINING_SEED
+        source = Samples(model, seed)
+        size = source.size(split)
+        if samples is None:
+            samples = (
+                experiment.drops * model.settings.users if split == "test" else size or USUAL_SAMPLES[split]
+            )
+        if not 1 <= samples <= (size or samples):
+            most = f"1 to {size}, which is all of the {split} split" if size else "1 or more"
+            raise InputError(f"samples is {samples}; ask for {most}")
+
         convert = _scheme_inputs(plan, scheme) if scheme else _in_form(model, form, taps)
-        self.tensor: Tensor = torch.from_numpy(_joined(map(convert, _blocks(model, streams, count)), count))
+        first = convert(source.take(split, 0, 1))
+        converted = np.empty((samples, *first.shape[1:]), first.dtype)
+        for start in range(0, samples, model.block_drops):  # channels can be far larger than their images
+            count = min(model.block_drops, samples - start)
+            converted[start : start + count] = convert(source.take(split, start, count))
+        self.tensor: Tensor = torch.from_numpy(converted)
 
     def __len__(self) -> int:
         return len(self.tensor)
@@ -70,7 +83,7 @@ class ChannelDataset(torch.utils.data.Dataset):  # type: ignore[misc, name-defin
 
 def _in_form(model: ChannelModel, form: Form, taps: int | None) -> Callable[[Array], Array]:
     if form == "channel":
-        return lambda h: h.astype(np.complex64, copy=False)
+        return lambda h: h
     domain = csinet_domain(model.grid, taps)
     return lambda h: csinet_images(domain.forward(h))
 
@@ -80,25 +93,3 @@ def _scheme_inputs(plan: Plan, scheme: str) -> Callable[[Array], Array]:
     if not isinstance(codec, TorchCodec):
         raise InputError(f"{scheme} is not a TorchCodec; name one, or give form in place of scheme")
     return codec.training_inputs
-
-
-def _blocks(model: ChannelModel, streams: Streams, count: int) -> Iterator[Array]:
-    """The split's first `count` channels, a block at a time: [sample, subcarrier, rx, tx]."""
-    users, drops = model.settings.users, model.drops(streams.split)
-    if not 1 <= count <= (drops * users if drops else count):
-        most = f"1 to {drops * users}, which is all of the {streams.split} split" if drops else "1 or more"
-        raise InputError(f"samples is {count}; ask for {most}")
-    block_rows = model.block_drops * users
-    for block in range(ceil_div(count, block_rows)):
-        h, _ = at_unit_power(model.draw(streams, block), 0)
-        yield h.reshape(-1, *model.grid.shape)[: count - block * block_rows]
-
-
-def _joined(parts: Iterator[Array], count: int) -> Array:
-    """As `np.concatenate`, without holding everything twice."""
-    first = next(parts)
-    whole, done = np.empty((count, *first.shape[1:]), first.dtype), 0
-    for part in chain([first], parts):
-        whole[done : done + len(part)] = part
-        done += len(part)
-    return whole

@@ -97,11 +97,12 @@ class Calibration:
         return cls(arrays["input_gain"], codewords, arrays["norm_table"])
 
 
-def calibrate(pair: Pair, g: Array) -> Calibration:
-    """g: of `SAMPLES` training channels."""
+def calibrate(pair: Pair, g: Array, input_gain: float | None = None) -> Calibration:
+    """g: of `SAMPLES` training channels. Unless `input_gain` is given, the best one is searched for."""
     some = g[:DECODED_SAMPLES]
     normalised = _expects_unit_power(pair, some)
-    trials = [_Trial(pair, some, gain, normalised) for gain in _input_gains(some)]
+    gains = [input_gain] if input_gain else _input_gains(some)
+    trials = [_Trial(pair, some, gain, normalised) for gain in gains]
     # The model's own NMSE comes first. Among gains that tie on it, the best on a radio is taken.
     exact_db = [trial.error_db(scaled=False) for trial in trials]
     tied = [trial for trial, db in zip(trials, exact_db, strict=True) if db <= min(exact_db) + TIE_DB]

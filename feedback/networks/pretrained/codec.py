@@ -8,7 +8,7 @@ from typing import Annotated, Any, ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
-from feedback.arrays import Array
+from feedback.arrays import Array, energy
 from feedback.codec import AnalogSettings, TrainedCodec
 from feedback.domain import AngularDelay
 from feedback.fitting import Fitted, Training, channel_batches
@@ -35,6 +35,9 @@ class PretrainedSettings(AnalogSettings):
     """Under `csinet` an image is [batch, re/im, angle, tap] in [0, 1], centred on 0.5."""
     taps: int | None = Field(None, ge=1, le=4096)
     """The delay taps of the model's images; by default the data's own number, or else the tones up to 32."""
+    input_gain: Annotated[float, Field(gt=0, le=1e6)] | Annotated[Literal["peak"], AnyCase] | None = None
+    """An image is 0.5 plus this times H/‖H‖, or with `peak` reaches 0.5 from 0.5, as CsiNet's data do. By
+    default it is the gain at which the model does best on training channels."""
 
 
 class PretrainedCodec(TrainedCodec):
@@ -62,38 +65,48 @@ class PretrainedCodec(TrainedCodec):
         """The encoder and the decoder, from what `read_model` gave."""
 
     @cached_property
-    def _model(self) -> dict[str, Array]:
+    def model(self) -> dict[str, Array]:
+        """What `read_model` gave, or what was stored with the calibration."""
         return self.read_model()
 
     @cached_property
-    def _pair(self) -> Pair:
-        pair = Pair(*self.open_model(self._model), self.tensor_shape)
+    def pair(self) -> Pair:
+        """The two networks, ready to run."""
+        pair = Pair(*self.open_model(self.model), self.tensor_shape)
         if self.settings.ratio:
             check_codewords((1, pair.values), 1, self.settings.values_of(self.domain.reals))
         return pair
 
     @property
     def format(self) -> ReportFormat:
-        return ReportFormat(values=self._pair.values)
+        return ReportFormat(values=self.pair.values)
 
     def encode(self, h: Array) -> Report:
-        g = self.domain.forward(self.link.direction(h))
         if self.link.estimate_noise_var:
-            g = denoised(g, self.link.direction_noise_var(h))
-        return Report(values=self._calibration.encode(self._pair, g))
+            g = denoised(self.domain.forward(self.link.direction(h)), self.link.direction_noise_var(h))
+        else:
+            g = self._matrices(h)
+        return Report(values=self._calibration.encode(self.pair, g))
+
+    def _matrices(self, h: Array) -> Array:
+        """The angular-delay matrices of H/‖H‖. They are smaller than H, and so quicker to scale."""
+        norm = np.sqrt(energy(h))
+        g: Array = self.domain.forward(h) / np.where(norm > 0, norm, 1)[:, None, None]
+        return g
 
     def decode(self, received: Received) -> Estimate:
-        g = self._calibration.decode(self._pair, received.values, received.noise_var, received.scaled)
+        g = self._calibration.decode(self.pair, received.values, received.noise_var, received.scaled)
         g[is_silent(received)] = 0
         return Estimate(channel=self.domain.inverse(g))
 
     def fit(self, training: Training) -> Fitted:
         training.progress(0, "measuring the model's scales")
         batches = channel_batches(training, 0, SAMPLES, CHANNELS_AT_ONCE)
-        g = np.concatenate([self.domain.forward(self.link.noiseless().direction(h)) for h in batches])
-        self._pair.check_outputs(csinet_images(g[:8]))
-        calibration = calibrate(self._pair, g)
-        model = {MODEL_PREFIX + name: array for name, array in self._model.items()}
+        g = np.concatenate([self._matrices(h) for h in batches])
+        self.pair.check_outputs(csinet_images(g[:8]))
+        given = self.settings.input_gain
+        calibration = calibrate(self.pair, g, math.inf if given == "peak" else given)
+        model = {MODEL_PREFIX + name: array for name, array in self.model.items()}
         gain = float(calibration.input_gain)
         recipe = {"samples": SAMPLES, "input_gain": round(gain, 3) if math.isfinite(gain) else "peak"}
         return Fitted(calibration.arrays() | model, recipe)
@@ -102,12 +115,12 @@ class PretrainedCodec(TrainedCodec):
         if "norm_table" not in arrays:
             raise InputError("the weights are not a calibration of this model; remove the weights key")
         self._calibration = Calibration.from_arrays(arrays)
-        self._model = {
+        self.model = {
             name.removeprefix(MODEL_PREFIX): array
             for name, array in arrays.items()
             if name.startswith(MODEL_PREFIX)
         }
-        vars(self).pop("_pair", None)
+        vars(self).pop("pair", None)
 
     def trained_for(self) -> dict[str, Any]:
-        return super().trained_for() | self.domain.trained_for() | {"model": arrays_digest(self._model)}
+        return super().trained_for() | self.domain.trained_for() | {"model": arrays_digest(self.model)}

@@ -24,8 +24,8 @@ class Pair:
         self._encoder, self._decoder, self._image_shape = encoder, decoder, image_shape
         codewords = encoder(np.full((3, *image_shape), 0.5, np.float32))
         check_codewords(codewords.shape, batch=3)
-        self._codeword_shape = codewords.shape[1:]
-        self.values = math.prod(self._codeword_shape)
+        self.codeword_shape = codewords.shape[1:]
+        self.values = math.prod(self.codeword_shape)
         check_images(decoder(codewords).shape, (3, *image_shape))
 
     def encode(self, images: Array) -> Array:
@@ -34,7 +34,7 @@ class Pair:
 
     def decode(self, codewords: Array) -> Array:
         """[batch, value] to [batch, re/im, angle, tap]."""
-        return self._decoder(codewords.reshape(-1, *self._codeword_shape)).reshape(-1, *self._image_shape)
+        return self._decoder(codewords.reshape(-1, *self.codeword_shape)).reshape(-1, *self._image_shape)
 
     def check_outputs(self, images: Array) -> None:
         """Refuses a network whose output is not finite, is random, or depends on the rest of the batch."""

@@ -82,6 +82,14 @@ class OnnxNetwork:
         inputs = np.ascontiguousarray(self._shaped(inputs), INPUT_TYPES[self._input.type])
         return map_chunks(self._run, self._fixed_batch or CHUNK, inputs)
 
+    def output_shapes(self, input_shape: tuple[int, ...]) -> tuple[int, dict[str, tuple[int, ...]]]:
+        """The smallest batch that the model takes, and the shape of each of its outputs for that batch."""
+        inputs = self._shaped(np.ones((self._fixed_batch or 1, *input_shape), INPUT_TYPES[self._input.type]))
+        outputs = zip(
+            self._session.get_outputs(), self._session.run(None, {self._input.name: inputs}), strict=True
+        )
+        return len(inputs), {output.name: array.shape for output, array in outputs}
+
     def _shaped(self, inputs: Array) -> Array:
         """The inputs as they are, or flat if the model takes them so."""
         if not self._input.shape:  # the file does not say

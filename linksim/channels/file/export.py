@@ -3,7 +3,6 @@
 import math
 import shutil
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +11,10 @@ import tomlkit
 
 from feedback.arrays import Array
 from feedback.domain import AngularDelay
+from feedback.networks.pretrained.convention import csinet_domain, csinet_images
 from feedback.settings import InputError
 from feedback.storage.files import replacing
 from linksim.channels.base import ChannelModel
-from linksim.channels.file.formats import csinet as csinet_format
 from linksim.channels.file.formats.registry import ExportNote
 from linksim.channels.file.stored import CSINET_VARIABLE
 from linksim.channels.file.writers import MAT_BYTES, WRITERS, StreamedArray
@@ -49,9 +48,7 @@ def export(
     if csinet:
         if users * instants > 1:
             raise InputError("CsiNet's format holds one user at one instant; set users and timing.slots to 1")
-        domain = AngularDelay(
-            replace(grid, delay_taps=grid.delay_taps or min(grid.subcarriers, csinet_format.TAPS))
-        )
+        domain = csinet_domain(grid)
         keys |= {"subcarriers": grid.subcarriers, "rx": grid.rx, "delay_taps": domain.taps}
         name, shape = CSINET_VARIABLE, (drops, domain.reals)
     else:
@@ -93,10 +90,7 @@ def export(
 
 def _csinet_samples(domain: AngularDelay, h: Array) -> Array:
     """Rows of [re/im, angle, tap], scaled to a largest magnitude of 0.5 and centred on 0.5."""
-    g = domain.forward(h).reshape(len(h), -1)
-    g = g / (2 * np.abs(g).max(axis=1, keepdims=True))
-    samples: Array = np.concatenate([g.real, g.imag], axis=1) + csinet_format.OFFSET
-    return samples
+    return csinet_images(domain.forward(h)).reshape(len(h), -1)
 
 
 def _check(model: ChannelModel, streams: Streams, drops: int, times_s: Sequence[float], path: Path) -> None:

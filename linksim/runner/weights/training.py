@@ -8,6 +8,7 @@ from filelock import FileLock, Timeout
 from feedback.codec import TrainedCodec
 from feedback.codecs.quantized import Quantized
 from feedback.fitting import Fitted
+from feedback.networks.pretrained.codec import PretrainedCodec
 from feedback.storage.files import cache_folder
 from feedback.storage.weights import Weights
 from linksim.console import progress_bar, stderr
@@ -40,7 +41,7 @@ def train(spec: CodecSpec, codec: TrainedCodec, minutes: float | None = None) ->
             weights = Weights(key_of(spec, codec) if _own_codes(spec) else key, fitted)
             store.add_to_cache(weights)
         reasons = [code.single_use for code in _own_codes(spec) if code.single_use]
-        if reasons and not isinstance(codec, Quantized):
+        if reasons and not isinstance(codec, Quantized | PretrainedCodec):
             stderr.print(
                 f"The next call will train {spec.name} again, since {reasons[0]}. To keep these "
                 f"weights, give it the key weights = '{store.cache_path(weights.key)}'"
@@ -56,7 +57,7 @@ def fitting(spec: CodecSpec, codec: TrainedCodec, minutes: float | None, notice:
 
     The checkpoint is removed only once the block has succeeded. `notice` tells the user where weights go.
     """
-    what = f"the quantiser of {spec.name}" if isinstance(codec, Quantized) else spec.name
+    what = f"the quantiser of {spec.name}" if isinstance(codec, Quantized) else trained_part(spec)
     expected_minutes = minutes or codec.training_minutes()
     if expected_minutes >= 2:
         duration = f"{expected_minutes:.0f} minutes"
@@ -77,6 +78,11 @@ def fitting(spec: CodecSpec, codec: TrainedCodec, minutes: float | None, notice:
         )
     yield fitted
     checkpoint.unlink(missing_ok=True)
+
+
+def trained_part(spec: CodecSpec) -> str:
+    """For messages. A model that was trained elsewhere is left as it is."""
+    return f"the adapter of {spec.name}" if issubclass(spec.cls, PretrainedCodec) else spec.name
 
 
 def _own_codes(spec: CodecSpec) -> list[OwnCode]:

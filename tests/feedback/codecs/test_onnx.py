@@ -64,6 +64,17 @@ def test_the_old_exporter_s_model_in_training_mode_runs_as_in_inference(tmp_path
     np.testing.assert_allclose(ours, encoder.eval()(images).detach(), atol=1e-5)
 
 
+@pytest.mark.parametrize("options", [{"batch": 7}, ANY_BATCH], ids=["batch of 7", "any batch"])
+def test_its_size_is_counted(tmp_path, options):
+    encoder = nn.Sequential(nn.Conv2d(2, 2, 3, padding=1), nn.Flatten(), nn.Linear(REALS, REALS, bias=False))
+    decoder = nn.Sequential(lossless()[1].dense, nn.Unflatten(1, (8, 1, 4)), nn.ConvTranspose2d(8, 2, 2, 2))
+    size = linksim.make_codec(scenario(export(tmp_path, (encoder, decoder), **options)), "mine").complexity()
+    assert size.parameters == sum(
+        weight.numel() for half in (encoder, decoder) for weight in half.parameters()
+    )
+    assert (size.encoder_macc, size.decoder_macc) == (REALS * 18 + REALS**2, REALS**2 + REALS * 8)
+
+
 def with_external_data(scheme):
     for role in ("encoder", "decoder"):
         path = scheme[f"{role}_path"]

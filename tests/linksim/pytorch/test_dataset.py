@@ -71,6 +71,18 @@ def test_a_scheme_s_inputs_serve_to_train_it_elsewhere(tmp_path):
         assert nmse_db(linksim.run(study)) == pytest.approx(expected_db, abs=0.01)
 
 
+def test_a_decoder_that_never_met_the_uplink_s_scaling_is_refused(tmp_path):
+    class Loud(Linear):
+        def networks(self):
+            decoder = super().networks()[1]
+            return nn.Sequential(nn.Flatten(), nn.Linear(REALS, REALS, bias=False)), decoder
+
+    weights = {"encoder.1.weight": 5 * torch.eye(REALS), "decoder.weight": torch.eye(REALS) / 5}
+    torch.save(weights, tmp_path / "best.pt")
+    with pytest.raises(InputError, match=r"train it through .*UplinkLayer"):
+        linksim.run(scenario({"codec": Loud, "ratio": 1, "checkpoint_path": tmp_path / "best.pt"}))
+
+
 @pytest.mark.parametrize(
     ("keys", "message"),
     [

@@ -90,13 +90,18 @@ def test_a_deeply_faded_value_counts_as_a_lost_one():
 
 def test_the_image_is_csinets():
     seen = []
-    codec = trained(codec_of(lambda x: seen.append(x) or x, lambda v: v), SPARSE)
+    spy = codec_of(lambda x: seen.append(x) or x, lambda v: v)
+    codec = trained(spy, SPARSE)
     third_tap_at_broadside = 1j * np.exp(-2j * np.pi * 3 * np.arange(16) / 16)[:, None, None] * np.ones(8)
     codec.encode(third_tap_at_broadside[None].astype(np.complex64))
     expected = np.full((2, 8, 16), 0.5)
     expected[1, 4, 3] = 1
     np.testing.assert_allclose(seen[-1].reshape(2, 8, 16), expected, atol=1e-6)
     assert min(x.min() for x in seen) > -1e-6 and max(x.max() for x in seen) < 1 + 1e-6
+    trained(spy, SPARSE, input_gain="peak").encode(unseen(SPARSE))
+    np.testing.assert_allclose(np.hypot(*np.hsplit(seen[-1] - 0.5, 2)).max(axis=1), 0.5, atol=1e-6)
+    trained(spy, SPARSE, input_gain=0.1).encode(unseen(SPARSE))
+    np.testing.assert_allclose(energy(seen[-1] - 0.5), 0.01, rtol=1e-4)
 
 
 def test_the_input_scale_that_a_model_needs_is_found():
