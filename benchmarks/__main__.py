@@ -10,7 +10,17 @@ from benchmarks import survey
 from feedback.numerics.threads import cores
 from linksim.console import stderr
 
-RACES = ("end_to_end", "networks", "channels", "uplink", "downlink", "codebooks", "paths", "own-models")
+RACES = (
+    "end_to_end",
+    "networks",
+    "channels",
+    "cdl",
+    "uplink",
+    "downlink",
+    "codebooks",
+    "paths",
+    "own-models",
+)
 USUAL_PARTS = (*RACES, "survey", "training")
 PARTS = (*USUAL_PARTS, "gpu")
 

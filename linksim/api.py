@@ -127,6 +127,35 @@ def export(
         return write(model, streams, experiment.drops, times_s, _new(file), csinet, advance)
 
 
+def calibrate(
+    reference: str | Path | None = None, *, out: str | Path | None = None, seed: int = 1
+) -> "pd.DataFrame":
+    """Runs TR 38.901's large-scale calibration. Returns a row for each case, quantity and percentile.
+
+    reference: a JSON file of the companies' results, which adds the column `difference_db`.
+    out: a folder for the table and the figures.
+    """
+    import pandas as pd
+
+    from analysis import calibration as drawing
+    from analysis import canvas
+    from linksim.channels.tr38901.calibration import PERCENTILES, calibrate_all, read_reference
+
+    medians = read_reference(Path(reference)) if reference else None
+    parts = []
+    for (case, quantity), value_db in calibrate_all(seed).items():
+        columns = {"case": case, "quantity": quantity, "percentile": PERCENTILES, "value_db": value_db}
+        difference = {"difference_db": value_db - medians[case, quantity]} if medians else {}
+        parts.append(pd.DataFrame(columns | difference))
+    table = pd.concat(parts, ignore_index=True)
+    if out:
+        Path(out).mkdir(parents=True, exist_ok=True)
+        table.to_csv(Path(out, "calibration.csv"), index=False, float_format="%.3f")
+        for name, ax in drawing.figures(table):
+            canvas.save_figure(ax, *(Path(out, f"{name}.{kind}") for kind in ("svg", "pdf")))
+    return table
+
+
 def import_weights(checkpoint: str | Path, file: str | Path) -> dict[str, Any]:
     """Converts a checkpoint of FISTA-Net's authors. Returns the keys of a scheme that uses the new file."""
     from feedback.codecs.fista_net.authors import read_checkpoint

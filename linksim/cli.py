@@ -269,6 +269,24 @@ def import_weights(
     typer.echo(tomlkit.dumps({"schemes": {"fista-net": api.import_weights(checkpoint, file)}}))
 
 
+@app.command()
+def calibrate(
+    reference: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The companies' results, as JSON, to compare with.")
+    ] = None,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the table and figures.")] = Path(
+        "results/calibration"
+    ),
+    seed: Annotated[int, typer.Option(metavar="N", min=0, help="Chooses the users.")] = 1,
+) -> None:
+    """Run TR 38.901's large-scale calibration: 19 sites of UMa and UMi, at 6 and 30 GHz."""
+    from analysis.calibration import summary
+    from linksim import api
+
+    _print_frame(summary(api.calibrate(reference, out=out, seed=seed)))
+    typer.echo(f"\nTable and figures: {out}")
+
+
 @app.command("list")
 def list_bundled() -> None:
     """List the bundled scenarios, the channel models and the codecs."""

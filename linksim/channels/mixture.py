@@ -46,7 +46,6 @@ class Mixture(ChannelModel):
             model.drops(split)
 
     def draw(self, streams: Streams, block: int) -> _Still:
-
         rounds, place = divmod(block * self.block_drops, len(self._turns))
         used = rounds * self._per_round + np.bincount(self._turns[:place], minlength=len(self._models))
         turns = self._turns.take(place + np.arange(self.block_drops), mode="wrap")

@@ -17,13 +17,23 @@ from linksim.streams import Streams
 class Deployment:
     """Sector number 3 · site + k faces 30° + k · 120°. A site's sectors share each user's loss and rays."""
 
-    def __init__(self, model: Sector, streams: Streams, drop: int, sites: int, users_per_sector: int) -> None:
+    def __init__(
+        self,
+        model: Sector,
+        streams: Streams,
+        drop: int,
+        sites: int,
+        users_per_sector: int,
+        correlated: bool = True,
+    ) -> None:
+        """correlated: whether users near each other have alike shadowing and spreads, as they should."""
         self._model, self._streams, self._drop = model, streams, drop
         layout, sectors = Layout(sites, model.settings.site_distance_m), 3 * sites
         rng, count = streams.get("deployment", drop), sectors * users_per_sector
         self._users = users = model.drop_users(rng, layout, sectors, count)
+        together = count if correlated else 1
         self.large_scale = [
-            draw_large_scale(rng, model.environment, users, site, count) for site in range(sites)
+            draw_large_scale(rng, model.environment, users, site, together) for site in range(sites)
         ]
         """The links from each site to all users."""
         self.site_xy_m: Array = np.stack([layout.site_positions.real, layout.site_positions.imag], axis=1)
@@ -49,6 +59,19 @@ class Deployment:
                 ends = self._model.ends(self._users, user, np.full(len(user), k))
                 gains.append(self._model.antenna_gain(rays, ends) * 10 ** (-large_scale.loss_db / 10))
         return np.stack(gains, axis=1)
+
+    def direct_gain(self) -> Array:
+        """[user, sector]: the coupling gain as the calibration defines it, linear.
+
+        It has the same losses, but the BS's gain along the straight line, and no loss to polarisation.
+        """
+        antennas, gains = self._model.bs_antennas, []
+        orientation = self._model.bs_orientation(np.arange(3))
+        for large_scale in self.large_scale:
+            aod, zod = np.radians(large_scale.direct_angles_deg[:2], dtype=np.float32)
+            theta, phi = antennas.respond(aod, zod, orientation).field[:, 0]
+            gains.append((theta**2 + phi**2) * 10 ** (-large_scale.loss_db / 10))
+        return np.concatenate(gains).T
 
     def links(self, user: Array, sector: Array) -> Trajectory:
         """The channels of some pairs, both [link]: H is [link, 1, subcarrier, rx, tx], at unit power.

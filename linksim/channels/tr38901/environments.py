@@ -144,7 +144,7 @@ class UrbanMicro(Environment):
         above_bs = height - self.BS_HEIGHT_M
         with_los = np.maximum(-14.8 * distance / 1000 + 0.01 * np.abs(above_bs) + 0.83, -0.21)
         without = np.maximum(-3.1 * distance / 1000 + 0.01 * np.maximum(above_bs, 0) + 0.2, -0.5)
-        return np.where(los, with_los, without)
+        return np.asarray(np.where(los, with_los, without))
 
     def nlos_zod_offset_deg(self, distance: Array, height: Array) -> Array:
         offset: Array = -(10 ** (3.3 - 1.5 * np.log10(np.maximum(distance, 10))))

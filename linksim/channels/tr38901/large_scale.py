@@ -89,4 +89,5 @@ def _correlate(normal: Array, position: Array, correlation_distance_m: Array) ->
     """Gives independent normals, [user, parameter], the correlation exp(−distance/correlation distance)."""
     apart_m = np.abs(position[:, None] - position)
     correlation = np.exp(-apart_m / correlation_distance_m[:, None, None])
-    return np.einsum("puv,vp->up", np.linalg.cholesky(correlation), normal)
+    correlated: Array = np.einsum("puv,vp->up", np.linalg.cholesky(correlation), normal)
+    return correlated

@@ -94,10 +94,7 @@ class Tr38901(ChannelModel):
             scale = (_power_per_entry(unscaled, link) ** -0.5).astype(np.float32)
             first_antennas = phasor(at_bs.first_turns + at_ue.first_turns)
             np.multiply(unscaled, first_antennas * scale[link, None], out=gain[:, :, taps])
-            for step, turns in zip(
-                steps, (at_ue.column_turns, at_bs.column_turns, at_bs.row_turns), strict=True
-            ):
-                step[taps] = phasor(turns)
+            steps[:, taps] = phasor(np.stack([at_ue.column_turns, at_bs.column_turns, at_bs.row_turns]))
 
             _, _, aoa, zoa = some.angles
             heading = their_ends.heading.astype(np.float32)[link, None]
@@ -135,4 +132,5 @@ def _in_pieces(rays: Rays, ends: Ends) -> Iterator[tuple[slice, Rays, Ends]]:
 def _power_per_entry(gain: Array, link_of_tap: Array) -> Array:
     """Each link's power, summed over rays and averaged over polarisations: [link]."""
     parts = gain.view(np.float32)
-    return np.bincount(link_of_tap, np.einsum("abtr,abtr->t", parts, parts)) / (len(gain) * gain.shape[1])
+    by_tap = np.einsum("abtr,abtr->t", parts, parts) / (len(gain) * gain.shape[1])
+    return np.bincount(link_of_tap, by_tap)

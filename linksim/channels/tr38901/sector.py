@@ -116,13 +116,14 @@ class Sector(Tr38901):
         s = self.settings
         return drop_users(rng, self.environment, layout, sectors, count, s.indoor_share, s.floors)
 
+    def bs_orientation(self, sector: Array) -> Array:
+        """[link, bearing/downtilt/slant] of the panels of sectors 0, 1 or 2 of a site."""
+        panels = np.array([(bearing, self.downtilt_rad, 0) for bearing in np.radians(SECTOR_BEARINGS_DEG)])
+        return panels.take(sector, axis=0)
+
     def ends(self, users: Users, user: Array, sector: Array) -> Ends:
         """The ends of the links between those users and sectors 0, 1 or 2 of a site. Both are [link]."""
-        s, bs_orientation = self.settings, np.zeros((len(user), 3))
-        bs_orientation[:, 0], bs_orientation[:, 1] = (
-            np.radians(SECTOR_BEARINGS_DEG)[sector],
-            self.downtilt_rad,
-        )
+        s = self.settings
         outdoor_kmh = s.speed_kmh if s.outdoor_speed_kmh is None else s.outdoor_speed_kmh
         speed_kmh = np.where(users.indoor[user], s.speed_kmh, outdoor_kmh)
-        return Ends(bs_orientation, users.orientation[user], users.heading[user], speed_kmh)
+        return Ends(self.bs_orientation(sector), users.orientation[user], users.heading[user], speed_kmh)

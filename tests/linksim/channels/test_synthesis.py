@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 
+from feedback.link import Grid, Panel
+from feedback.numerics.phasors import phasor
 from linksim.channels.cdl import Cdl, CdlSettings
 from linksim.channels.mmwave import MmWave, MmWaveSettings
 from linksim.channels.synthesis import Multipath, Tones
@@ -20,14 +22,21 @@ def turned(delay_s, tones):
 @pytest.mark.parametrize("count", [1, 7, 52, 3276])
 def test_paths_equal_their_defining_sum_even_after_an_hour(count):
     rng, tones = np.random.default_rng(0), Tones(count, 30e3)
-    gain, steering = complex_normal(rng, (2, 3, 2, 2, 4, 5)), complex_normal(rng, (2, 3, 3, 4, 5))
-    doppler_hz, delay_s = rng.normal(0, 100, (2, 3, 4, 5)).astype(np.float32), rng.uniform(0, 5e-6, (2, 3, 4))
+    grid = Grid(count, rx=6, panel=Panel(columns=5, rows=3, polarisations=2))
+    has_tap = (rng.random((6, 4)) < 0.6) | (np.arange(4) == 1)
+    gain, turns = complex_normal(rng, (2, 2, 6, 4, 5)) * has_tap[..., None], rng.random((3, 6, 4, 5))
+    doppler_hz, delay_s = rng.normal(0, 100, (6, 4, 5)).astype(np.float32), rng.uniform(0, 5e-6, (6, 4))
+    ue, column, row = (
+        np.exp(2j * np.pi * t[..., None] * np.arange(n)) for t, n in zip(turns, (3, 5, 3), strict=True)
+    )
+    listed = gain[:, :, has_tap], phasor(turns[:, has_tap]), doppler_hz[has_tap]
     for time_s in (0.0, 3600.001):
-        shift = np.exp(2j * np.pi * doppler_hz.astype(float) * time_s)
-        expected = np.einsum("durpcm,duncm,ducm,duck->dukrpn", gain, steering, shift, turned(delay_s, tones))
-        got = Multipath(gain, steering, doppler_hz, delay_s, tones).at(time_s)
+        shifted = gain * np.exp(2j * np.pi * doppler_hz.astype(float) * time_s)
+        by_tap = np.einsum("abltm,ltmk,ltmc,ltmr->ltakbcr", shifted, ue, column, row).reshape(6, 4, -1)
+        expected = (turned(delay_s, tones).mT @ by_tap).reshape(2, 3, *grid.shape)
+        got = Multipath(*listed, has_tap, delay_s, grid, tones, users=3).at(time_s)
         assert got.dtype == np.complex64
-        assert relative_error(got, expected.reshape(2, 3, count, 2, 6)) < 1e-5
+        assert relative_error(got, expected) < 1e-5
 
 
 @pytest.mark.parametrize("paths", [10, 700])
