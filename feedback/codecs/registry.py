@@ -11,6 +11,7 @@ CODECS = {
     "onnx": "feedback.codecs.onnx:Onnx",
     "paths": "feedback.codecs.paths.codec:Paths",
     "pca": "feedback.codecs.pca:Pca",
+    "pursuit": "feedback.codecs.pursuit.codec:Pursuit",
     "srs": "feedback.codecs.srs.codec:Srs",
     "tracking": "feedback.codecs.tracking.codec:Tracking",
     "tslr": "feedback.codecs.tslr.codec:Tslr",

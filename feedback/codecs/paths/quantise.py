@@ -6,7 +6,8 @@ import numpy as np
 from numba import njit
 
 from feedback.arrays import Array
-from feedback.codecs.paths import arithmetic, syntax
+from feedback.codecs.entropy import arithmetic, clusters
+from feedback.codecs.paths import syntax
 from feedback.codecs.paths.syntax import CELL, PHASE, PLACES, RING, Layout
 
 FINEST_STEP = 1e-4
@@ -102,7 +103,7 @@ def _round(
             _whitened(whitener, error, real + 1) / whitener[real + 1, real + 1],
         )
         keep = abs(target) > weakest and fitted != 0
-        ring = row[RING] = min(max(round(abs(target) / step - syntax.FIRST_RADIUS), 0), syntax.RINGS - 1)
+        ring = row[RING] = min(max(round(abs(target) / step - syntax.FIRST_RADIUS), 0), clusters.RINGS - 1)
         phases = syntax.phases(ring)
         row[PHASE] = round(math.atan2(target.imag, target.real) / (2 * math.pi) * phases) % phases
         gain_error = (step * _gain(ring, row[PHASE]) if keep else 0j) - fitted
@@ -130,8 +131,8 @@ def _round(
 @njit(cache=True, nogil=True)
 def _insert(rows: Array, count: int, row: Array) -> None:
     """Puts `row` in its place among the first `count` rows."""
-    key = (-syntax.octave(row[RING]), row[CELL])
-    while count and (-syntax.octave(rows[count - 1, RING]), rows[count - 1, CELL]) > key:
+    key = (-clusters.octave(row[RING]), row[CELL])
+    while count and (-clusters.octave(rows[count - 1, RING]), rows[count - 1, CELL]) > key:
         for column in range(len(row)):
             rows[count, column] = rows[count - 1, column]
         count -= 1

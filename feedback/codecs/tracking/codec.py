@@ -1,33 +1,37 @@
 """Feedback with memory: the UE predicts its channel, and sends what the BS's precoder lacks.
 
-Both sides store eigenvectors w, and each report updates them to keep · w + Σ gain_k · atom_k. As keep < 1,
-the error that a lost report leaves at the BS dies away. As no atom depends on w, a loss garbles no later
-report.
+Both sides store eigenvectors w, and each report updates them to keep · w + step · waves, with the waves
+that `pursuit` codes. As keep < 1, the error that a lost report leaves at the BS dies away. As no wave's code
+depends on w, a loss garbles no later report.
 """
+
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 from pydantic import Field
 
-from feedback.arrays import Array, ceil_div, energy
-from feedback.bits import Width, pack, unpack
+from feedback.arrays import Array, energy
+from feedback.bits import pack, unpack
 from feedback.codec import CodecSettings, Complexity, Decoder, Encoder, StatefulCodec
 from feedback.codecs.prediction import Predictor, prediction_macc
-from feedback.codecs.tracking.atoms import Atoms, atom_bits
+from feedback.codecs.pursuit.budget import layer_budgets
 from feedback.link import Link
 from feedback.messages import Estimate, Received, Report, ReportFormat
 from feedback.numerics.subbands import aligned, as_estimate, by_layer, eigenvector_macc, wideband
 from feedback.numerics.threads import map_rows
 from feedback.settings import InputError
 
+if TYPE_CHECKING:
+    from feedback.codecs.pursuit.layers import LayerCoder
+
 KEEPS = np.array([0, 0.6, 0.85, 1], np.float32)
 """The shares of `memory` that a report may keep."""
-FIRST_GAINS = np.geomspace(0.04, 0.95, 16, dtype=np.float32)
-DECAYS = np.array([0.1, 0.25, 0.4, 0.55, 0.75, 1, 1.5, 2.5], np.float32)
-"""Atom k has the gain first · k^−decay."""
-KEEP_PENALTY = 0.8
+STEPS = np.geomspace(0.006, 0.5, 16, dtype=np.float32)
+KEEP_PENALTY = 0.7
 """Biases the UE against keeping much, since the error of a lost report lasts longer the more is kept."""
-HEADER = [2, 7]
-"""The bits for the share kept, and for the first gain with its decay."""
+KEEP_BITS, STEP_BITS = 2, 4
+LEAST_LAYER_BITS = 8
 
 
 class TrackingSettings(CodecSettings):
@@ -43,7 +47,7 @@ class TrackingSettings(CodecSettings):
 
 
 class Tracking(StatefulCodec):
-    """A report is the share to keep, a gain profile, and one atom from each of its dictionaries."""
+    """A report is the share to keep, each layer's step, and each layer's waves."""
 
     Settings = TrackingSettings
     settings: TrackingSettings
@@ -51,18 +55,11 @@ class Tracking(StatefulCodec):
 
     def __init__(self, settings: TrackingSettings, link: Link) -> None:
         super().__init__(settings, link)
-        body_bits, bits_per_atom = settings.bits - sum(HEADER), atom_bits(link)
-        if body_bits < bits_per_atom:
-            raise InputError(
-                f"bits = {settings.bits} is too few for this array; use {sum(HEADER) + bits_per_atom} or more"
-            )
-        count = round(body_bits / bits_per_atom)
-        # The atoms share the bits evenly, and the first ones take what is left over.
-        self._dictionaries = [Atoms(link, ceil_div(body_bits - k, count), k) for k in range(count)]
-        self._widths: list[Width] = [*HEADER, *(atoms.widths for atoms in self._dictionaries)]
+        self._header = [KEEP_BITS, *[STEP_BITS] * link.layers]
+        if settings.bits < (least := sum(self._header) + LEAST_LAYER_BITS * link.layers):
+            raise InputError(f"bits = {settings.bits} is too few at rank {link.layers}; use {least} or more")
+        self._budgets = layer_budgets(link, settings.bits - sum(self._header), anchored=False)
         self._keeps = KEEPS * np.float32(settings.memory)
-        decays = np.arange(1, count + 1, dtype=np.float32) ** -DECAYS[:, None]
-        self._profiles = (FIRST_GAINS[:, None, None] * decays).reshape(-1, count)
 
     @property
     def format(self) -> ReportFormat:
@@ -75,48 +72,34 @@ class Tracking(StatefulCodec):
         return _Bs(self)
 
     def complexity(self) -> Complexity:
-        link = self.link
-        update = 4 * len(self._dictionaries) * link.subbands * link.grid.tx
-        search = 2 * sum(atoms.search_macc for atoms in self._dictionaries) + 7 * link.layers * update
-        return Complexity(
-            0, self.settings.predict * prediction_macc(link) + eigenvector_macc(link) + search, update
-        )
+        prediction = self.settings.predict * prediction_macc(self.link)
+        search = sum(budget.encoder_macc for budget in self._budgets)
+        update = sum(budget.decoder_macc for budget in self._budgets)
+        return Complexity(0, prediction + eigenvector_macc(self.link) + search + update, update)
 
     def updated(self, previous: Array, bits: Array) -> Array:
         """The eigenvectors after a report, from those before it. Both are [batch, layer, subband, tx]."""
-        keep, profile, *picks = unpack(bits, self._widths)
-        w: Array = self._keeps[keep, None, None, None] * previous
-        for atoms, indices, gain in zip(self._dictionaries, picks, self._profiles[profile].T, strict=True):
-            w += atoms.at(indices, gain)
+        header, body = np.hsplit(bits, [sum(self._header)])
+        keep, *steps = unpack(header, self._header)
+        kept = self._keeps[keep, None, None, None] * previous
+        w: Array = kept + STEPS[np.stack(steps, axis=1), None, None] * self._coder.decode(body)
         return w
 
     def search(self, previous: Array, vectors: Array) -> tuple[Array, Array]:
-        """The report that moves `previous` nearest the eigenvectors `vectors`, and where it moves them to.
-
-        Matching pursuit finds each atom's unquantised gain, and the nearest gain profile is chosen. A second
-        pass chooses each atom again, given the others and that profile. After every step, each subband's
-        target is rotated to the phase of the estimate, since a precoder's phase does not matter.
-        """
+        """The report that moves `previous` nearest the eigenvectors `vectors`, and where it moves them to."""
         target = aligned(vectors, previous + np.float32(1e-3) * wideband(vectors))
         errors = [energy(target - keep * previous) * (1 + KEEP_PENALTY * keep**4) for keep in self._keeps]
         keep = np.argmin(errors, axis=0)
-        w = self._keeps[keep, None, None, None] * previous
-        parts, ideal_gains = [], []
-        for atoms in self._dictionaries:
-            indices, gain = atoms.best(target - w)
-            parts.append(atoms.at(indices, gain))
-            ideal_gains.append(gain)
-            w += parts[-1]
-            target = aligned(vectors, w)
-        gain_errors = np.stack(ideal_gains, axis=1)[:, None] - self._profiles  # [batch, profile, atom]
-        profile = np.square(gain_errors).sum(axis=2).argmin(axis=1)
-        picks = []
-        for atoms, part, gain in zip(self._dictionaries, parts, self._profiles[profile].T, strict=True):
-            w -= part
-            picks.append(atoms.best(target - w)[0])
-            w += atoms.at(picks[-1], gain)
-            target = aligned(vectors, w)
-        return pack([keep, profile, *picks], self._widths), w
+        body, steps = self._coder.encode(target, self._keeps[keep, None, None, None] * previous)
+        nearest_steps = np.abs(np.log(steps[..., None] / STEPS)).argmin(axis=-1)
+        bits = np.hstack([pack([keep, *nearest_steps.T], self._header), body])
+        return bits, self.updated(previous, bits)
+
+    @cached_property
+    def _coder(self) -> "LayerCoder":
+        from feedback.codecs.pursuit.layers import LayerCoder
+
+        return LayerCoder(self._budgets)
 
 
 class _Side:

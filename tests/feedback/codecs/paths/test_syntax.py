@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from feedback import Grid, Panel
-from feedback.codecs.paths import arithmetic, syntax
+from feedback.codecs.entropy import arithmetic, clusters
+from feedback.codecs.paths import syntax
 from feedback.codecs.paths.space import PathSpace
 from feedback.domain import AngularDelay
 
@@ -41,7 +42,7 @@ def test_uniform_symbols_take_the_logarithm_of_their_number():
 def test_paths_read_back_from_no_more_bits_than_their_information():
     rng = np.random.default_rng(0)
     for count in rng.integers(1, 41, 200):
-        rings = (syntax.RINGS ** rng.random(count) ** 3).astype(int) - 1
+        rings = (clusters.RINGS ** rng.random(count) ** 3).astype(int) - 1
         rows = rows_of(rng, rings, rng.integers(rng.choice([1, 1020]), size=count) + rng.choice([0, 4]))
         bits = np.zeros(math.ceil(length_of(rows)), np.uint8)
         writer = arithmetic.start(bits, arithmetic.WRITE)
@@ -59,7 +60,7 @@ def test_any_bits_read_as_paths_inside_the_grid():
         syntax.transcode(arithmetic.start(bits, arithmetic.READ), LAYOUT, rows, 0)
         assert (rows >= 0).all()
         assert (rows[:, syntax.CELL] < 1024).all()
-        assert (rows[:, syntax.RING] < syntax.RINGS).all()
+        assert (rows[:, syntax.RING] < clusters.RINGS).all()
 
 
 def test_a_cluster_takes_fewer_bits_than_scattered_paths():

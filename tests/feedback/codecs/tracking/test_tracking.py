@@ -5,7 +5,6 @@ import pytest
 
 from feedback.arrays import energy
 from feedback.codecs.nr.etype2 import EType2, EType2Settings
-from feedback.codecs.tracking.atoms import Atoms, atom_bits
 from feedback.codecs.tracking.codec import Tracking, TrackingSettings
 from feedback.link import Grid, Link, Panel
 from feedback.settings import InputError
@@ -32,27 +31,14 @@ def settled(codec, rays, layer=0):
     return sgcs(estimates(codec, reports(codec, rays))[-1], rays.at(15 + 1.2), codec.link, layer)
 
 
-@pytest.mark.parametrize(
-    "link", [LINK, Link(Grid(1, 3, Panel(5)), layers=3), Link(Grid(90, 1, Panel(3, 1, 2)))]
-)
-def test_an_atom_has_unit_norm_and_is_its_own_best_match(link):
-    atoms, rng = Atoms(link, atom_bits(link), 3), np.random.default_rng(0)
-    indices = rng.integers([link.layers, *(2 ** np.array(atoms.widths[1:]))], size=(20, 5))
-    chosen = atoms.at(indices, np.ones(20, np.float32))
-    np.testing.assert_allclose(energy(chosen), 1, atol=1e-5)
-    found, gain = atoms.best(2 * chosen)
-    np.testing.assert_array_equal(found, indices)
-    np.testing.assert_allclose(gain, 2, atol=1e-4)
-
-
-@pytest.mark.parametrize("bits", [26, 34, 35, 111, 300])
+@pytest.mark.parametrize("bits", [14, 34, 35, 111, 300])
 def test_a_report_has_exactly_its_bits(bits):
     assert tracking(bits=bits).encode(Rays(LINK.grid, 0, drops=1).at(0)).bits.shape == (1, bits)
 
 
 def test_too_few_bits_are_refused_with_the_least():
-    with pytest.raises(InputError, match="use 26 or more"):
-        tracking(bits=25)
+    with pytest.raises(InputError, match="use 14 or more"):
+        tracking(bits=13)
 
 
 def test_memory_lifts_a_slow_user_past_a_codebook_with_more_bits():
@@ -85,11 +71,3 @@ def test_the_bs_holds_its_precoder_through_a_loss_and_then_forgets_the_loss():
     np.testing.assert_array_equal(broken[10].eigenvectors, whole[9].eigenvectors)
     gaps = [energy(a.eigenvectors - b.eigenvectors).mean() for a, b in zip(whole, broken, strict=True)]
     assert 0 < gaps[23] < 2 * 0.9 ** (2 * 13) * gaps[10]
-
-
-def test_atoms_follow_a_delay_across_guard_tones():
-    numbers = np.delete(np.arange(20), [5, 10, 11, 15])
-    link = Link(Grid(16, 1, Panel(1), tone_numbers=tuple(numbers.tolist())))
-    waves = np.exp(2j * np.pi * np.linspace(-0.4, 0.4, 9)[:, None] * numbers).astype(np.complex64) / 4
-    _, match = Atoms(link, 14, 0).best(waves[:, None, :, None])
-    assert match.min() > 0.98

@@ -53,6 +53,18 @@ def information(coder: Coder) -> float:
 
 
 @njit(cache=True, nogil=True)
+def bits_left(coder: Coder) -> float:
+    """The room for further symbols, less a margin for the rounding of their intervals."""
+    return float(len(coder[1]) - WIDTH - information(coder) - 1e-4)
+
+
+@njit(cache=True, nogil=True)
+def fits(coder: Coder) -> bool:
+    """Whether the symbols so far fit in the code. If not, what was written is of no use."""
+    return bool(information(coder) <= len(coder[1]) - WIDTH)
+
+
+@njit(cache=True, nogil=True)
 def peek(coder: Coder) -> int:
     """A point in the next symbol's interval when reading, and otherwise −1."""
     state = coder[0]
@@ -64,7 +76,7 @@ def narrow(coder: Coder, low: int, high: int) -> None:
     """Takes in the symbol [low, high)."""
     state, code = coder
     unit = state[_SPAN] // TOTAL
-    if state[_ACTION] == WRITE:
+    if state[_ACTION] == WRITE and state[_SHIFTED] + WIDTH <= len(code):
         _add(code, state[_SHIFTED] + WIDTH - 1, unit * low)
     state[_SPAN] = unit * (high - low)
     state[_OFFSET] = max(min(state[_OFFSET] - unit * low, state[_SPAN] - 1), 0)

@@ -1,0 +1,1 @@
+"""The entropy coding that `paths` and `pursuit` share."""
