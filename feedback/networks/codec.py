@@ -3,28 +3,22 @@
 import json
 from abc import abstractmethod
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from feedback.arrays import Array
-from feedback.networks.learned import LearnedCodec
-from feedback.networks.runtimes import compiled, device
+from feedback.networks.on_device import DeviceCodec
+from feedback.networks.runtimes import compiled
 from feedback.networks.training.learner import Images, Learner, Objective
-from feedback.networks.training.recipe import Recipe
 
 if TYPE_CHECKING:  # it loads Keras
     from feedback.networks.runtimes.autoencoder import Autoencoder
 
-GPU_BATCH_FACTOR = 8
-TRAINED_MACC_PER_SECOND = 1.5e10
-"""The MACC of a forward pass that Keras trains on in a second, on two CPU cores."""
 
-
-class NetworkCodec(LearnedCodec):
+class NetworkCodec(DeviceCodec):
     """Define `networks`, and get training through the uplink, stored weights and compiled inference."""
 
-    network_library = "keras"
+    network_library, set_up_s, trained_macc_per_second = "keras", 20, 1.5e10
 
     noise_aware: ClassVar[bool] = False
     """Whether the decoder takes `[values, noise_var]`, both [batch, value], and not the values alone."""
@@ -48,25 +42,10 @@ class NetworkCodec(LearnedCodec):
 
         return Autoencoder(self.networks, self.input_shape, self.values, self.noise_aware)
 
-    def recipe_on_device(self) -> Recipe:
-        """A GPU would idle on the default batch, so there the same steps are each of more samples."""
-        chosen = self.settings.training
-        if self.recipe.paper or chosen.batch or chosen.samples or not device.gpu():
-            return self.recipe
-        batch, samples = GPU_BATCH_FACTOR * self.recipe.batch, GPU_BATCH_FACTOR * self.recipe.samples
-        return replace(self.recipe, batch=batch, samples=samples)
-
     def learner(self, objective: Objective) -> Learner:
         from feedback.networks.runtimes.keras_learner import KerasLearner
 
         return KerasLearner(self.new_network, self.initialise, objective, self.trains_with_xla)
-
-    def training_minutes(self) -> float:
-        size = self.complexity()
-        macc = (size.encoder_macc or 0) + (size.decoder_macc or 0) or 4 * self.reals * self.values
-        step_s = 0.002 + self.recipe.batch * macc / TRAINED_MACC_PER_SECOND
-        drawing_s = min(self.recipe.samples, self.recipe.set_size) * self.link.grid.entries * 2e-8
-        return (20 + self.recipe.steps * step_s + drawing_s) / 60
 
     def load(self, arrays: dict[str, Array]) -> None:
         super().load(arrays)

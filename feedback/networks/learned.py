@@ -153,11 +153,9 @@ class LearnedCodec(TrainedCodec):
             representation, report = self._layered
             turn, images = representation.layer_images(h)
             return report.assemble(turn, self.encode_input(self.encoder_input(images)))
-        clean = self._denoised(h)
-        image = self.image(clean)
+        image, kept_norm = self.representation.image_and_norm(self._denoised(h))
         values = self.encode_input(self.encoder_input(image)) * (energy(image) > 0)[:, None]
-        rms = self.representation.kept_norm(clean)[:, None]
-        return Report(values=unit_norm(values) * math.sqrt(self.values) * rms)
+        return Report(values=unit_norm(values) * math.sqrt(self.values) * kept_norm[:, None])
 
     def decode(self, received: Received) -> Estimate:
         """Only exact values tell that norm. Otherwise the image is taken to keep the whole channel."""
@@ -201,8 +199,12 @@ class LearnedCodec(TrainedCodec):
         first_layer = self._layered[0].first_layer_image
         return replace(task, validation_images=first_layer, any_phase=False, score=sgcs_score)
 
+    def train(self, training: Training) -> Fitted:
+        """The learner's weights."""
+        return Trainer(self.task(training), training, self.learner).run()
+
     def fit(self, training: Training) -> Fitted:
-        fitted = Trainer(self.task(training), training, self.learner).run()
+        fitted = self.train(training)
         arrays = self.export(fitted.arrays)
         if self._layered:
             self.load(arrays)

@@ -11,7 +11,8 @@ from feedback.arrays import Array
 from feedback.codec import Complexity
 from feedback.fitting import Fitted, Training
 from feedback.link import Link
-from feedback.networks.learned import LearnedCodec, NetworkSettings
+from feedback.networks.learned import NetworkSettings
+from feedback.networks.on_device import DeviceCodec
 from feedback.networks.pretrained.codec import PretrainedCodec, PretrainedSettings
 from feedback.networks.pretrained.pair import Network
 from feedback.networks.scale import unit_power
@@ -41,11 +42,11 @@ class TorchSettings(NetworkSettings):
         return self
 
 
-class TorchCodec(LearnedCodec):
+class TorchCodec(DeviceCodec):
     """Define `networks`, and get training through the uplink, stored weights and a GPU if there is one."""
 
     Settings: ClassVar[type[NetworkSettings]] = TorchSettings
-    network_library = "torch"
+    network_library, set_up_s, trained_macc_per_second = "torch", 3, 5e9
 
     noise_aware: ClassVar[bool] = False
     """Whether the decoder is called with `(values, noise_var)`, and not the values alone."""
@@ -67,7 +68,7 @@ class TorchCodec(LearnedCodec):
         from feedback.networks.runtimes.pytorch.modules import Modules
 
         modules = Modules(self.networks, self.tensor_shape, self.values, self.noise_aware)
-        return Autoencoder(modules.on_chosen_device(), self.settings.convention == "csinet")
+        return Autoencoder(modules, self.settings.convention == "csinet")
 
     @cached_property
     def _untrained(self) -> "Autoencoder":
@@ -97,13 +98,15 @@ class TorchCodec(LearnedCodec):
         load_checkpoint(self.settings.checkpoint_path, encoder=modules.encoder, decoder=modules.decoder)
         return modules.arrays()
 
-    def fit(self, training: Training) -> Fitted:
+    def train(self, training: Training) -> Fitted:
         if not self.settings.checkpoint_path:
-            return super().fit(training)
-        arrays = self.export(self._checkpoint)
-        self.load(arrays)
+            return super().train(training)
+        self.load(self.export(self._checkpoint))
         self._check_expects_unit_power(self.image(training.channels(0, 64)))
-        return Fitted(arrays, {"name": "trained elsewhere"})
+        return Fitted(self._checkpoint, {"name": "trained elsewhere"})
+
+    def training_minutes(self) -> float:
+        return self.set_up_s / 60 if self.settings.checkpoint_path else super().training_minutes()
 
     def _check_expects_unit_power(self, images: Array) -> None:
         """A decoder that was trained straight on its encoder needs a scale that it is never given here."""
@@ -139,7 +142,7 @@ class TorchCodec(LearnedCodec):
         return self._network.modules.run(self._network.decode, values, noise_var)
 
     def complexity(self) -> Complexity:
-        return self._untrained.modules.complexity()
+        return self.report_complexity(*self._untrained.modules.size())
 
 
 class PretrainedTorchSettings(PretrainedSettings):
@@ -189,9 +192,9 @@ class PretrainedTorchCodec(PretrainedCodec):
         return modules.arrays()
 
     def open_model(self, model: dict[str, Array]) -> tuple[Network, Network]:
-        modules = self._modules.on_chosen_device()
+        modules = self._modules
         modules.assign(model)
         return partial(modules.run, modules.encode), partial(modules.run, modules.decode)
 
     def complexity(self) -> Complexity:
-        return self._modules.complexity()
+        return Complexity(*self._modules.size())

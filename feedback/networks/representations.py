@@ -28,8 +28,8 @@ class Representation(Protocol):
     def denoised(self, h: Array, link: Link) -> Array:
         """The UE's noisy estimate h with less pilot noise, at any scale."""
 
-    def kept_norm(self, h: Array) -> Array:
-        """[batch]: the norm of what an image keeps of H/‖H‖, before it is scaled."""
+    def image_and_norm(self, h: Array) -> tuple[Array, Array]:
+        """`image(h)`, and [batch]: the norm of what it keeps of H/‖H‖, before it is scaled."""
 
     def trained_for(self) -> dict[str, Any]:
         """What makes other images of the same size, as JSON values."""
@@ -56,11 +56,13 @@ class ChannelImage:
         noisy = self._domain.forward(link.direction(h))
         return self._domain.inverse(denoised(noisy, link.direction_noise_var(h)))
 
-    def kept_norm(self, h: Array) -> Array:
+    def image_and_norm(self, h: Array) -> tuple[Array, Array]:
+        kept = self._domain.to_image(h)
+        image = unit_norm(kept) * math.sqrt(self._domain.reals)
         if self._domain.taps == self._domain.grid.subcarriers:
-            return np.ones(len(h), np.float32)
-        norm: Array = np.sqrt(energy(self._domain.forward(unit_norm(h))))
-        return norm
+            return image, np.ones(len(h), np.float32)
+        whole = energy(h)
+        return image, np.sqrt(energy(kept) / np.where(whole > 0, whole, 1))
 
     def trained_for(self) -> dict[str, Any]:
         domain = self._domain
@@ -70,7 +72,7 @@ class ChannelImage:
         }
 
     def image(self, h: Array) -> Array:
-        return unit_norm(self._domain.to_image(h)) * math.sqrt(self._domain.reals)
+        return self.image_and_norm(h)[0]
 
     def estimate(self, image: Array) -> Estimate:
         return Estimate(channel=self._domain.from_image(image / math.sqrt(self._domain.reals)))

@@ -84,8 +84,8 @@ class EigenvectorImage:
         """A subband's eigenvectors already average over its tones and antennas."""
         return h
 
-    def kept_norm(self, h: Array) -> Array:
-        return np.ones(len(h), np.float32)
+    def image_and_norm(self, h: Array) -> tuple[Array, Array]:
+        return self.image(h), np.ones(len(h), np.float32)
 
     def trained_for(self) -> dict[str, Any]:
         link, found = self._link, dict[str, Any]()

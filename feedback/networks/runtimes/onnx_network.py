@@ -109,7 +109,10 @@ class OnnxNetwork:
         try:
             (output,) = self._session.run([self._output], {self._input.name: padded})
         except Exception as error:
-            raise InputError(f"{self._name} fails on shape {list(padded.shape)}: {error}") from None
+            raise InputError(
+                f"{self._name} fails on shape {list(padded.shape)}, which it declares that it takes; if its "
+                f"code fixes the batch size, export it without dynamic axes ({error})"
+            ) from None
         check_batch(self._name, output.shape, len(padded))
         return np.asarray(output[: len(chunk)], np.float32)
 

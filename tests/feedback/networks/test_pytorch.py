@@ -14,6 +14,7 @@ from feedback.contract import check_codec
 from feedback.link import Grid, Link, Panel
 from feedback.networks.pytorch import TorchCodec
 from feedback.networks.runtimes import device
+from feedback.networks.runtimes.pytorch import optimisers
 from feedback.networks.training import trainer
 from feedback.settings import InputError
 from linksim.streams import complex_normal
@@ -69,6 +70,17 @@ def test_it_keeps_the_contract(keys):
     check_codec(linksim.make_codec(study, "mine"), linksim.draw_channels(study)[:32])
 
 
+def test_on_eigenvectors_it_learns_each_rank_and_keeps_the_contract():
+    """Each layer's eigenvector is sent whole, so a trained linear pair loses little more than the noise."""
+    training = {"samples": 6400, "snr_db": [20, 30]}
+    scheme = {"codec": Linear, "input": "eigenvectors", "broadside": False, "ratio": 1, "training": training}
+    study = scenario(scheme, uplink={"snr_db": 30}, downlink={"layers": 2})
+    codec, h = linksim.make_codec(study, "mine"), linksim.draw_channels(study)
+    check_codec(codec, h[:32])
+    estimate = codec.decode(linksim.transmit(codec.encode(h), snr_db=30)).eigenvectors
+    assert np.mean(abs(np.vecdot(np.linalg.svd(h)[2][..., :2, :].conj(), estimate.mT)) ** 2) > 0.99
+
+
 @pytest.mark.parametrize("recipe", ["fast", "paper"])
 def test_a_resumed_training_equals_an_unbroken_one(tmp_path, monkeypatch, recipe):
     codec = WithDropout(WithDropout.Settings(training={"samples": 1280, "recipe": recipe}), Link(GRID))
@@ -87,6 +99,15 @@ def test_a_resumed_training_equals_an_unbroken_one(tmp_path, monkeypatch, recipe
     training.on_progress = lambda fraction, note: fractions.append(fraction)
     np.testing.assert_equal(codec.fit(training).arrays, whole)
     assert min(filter(None, fractions)) > 0.3
+
+
+def test_soap_in_pytorch_as_on_a_gpu_agrees_with_soap_in_numpy(monkeypatch):
+    def weights():
+        return trained(Linear, FOUR_DIMENSIONS, training={"samples": 3200}).arrays["decoder.module.weight"]
+
+    by_numpy = weights()
+    monkeypatch.setattr(optimisers, "LARGEST_FOR_NUMPY", 0)
+    assert np.linalg.norm(weights() - by_numpy) < 0.1 * np.linalg.norm(by_numpy)
 
 
 def test_a_time_budget_sets_the_length(monkeypatch):
@@ -164,6 +185,7 @@ def test_only_pytorch_is_asked_for_its_gpu(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "get_device_name", lambda: "H100")
     assert device.select("gpu", [Linear]) == "gpu: H100 (torch)"
+    assert Linear(Linear.Settings(), Link(GRID)).recipe_on_device().batch == 256
 
 
 OWN_FILE = """

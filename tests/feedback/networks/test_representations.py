@@ -25,8 +25,8 @@ class StrongestEigenvector:
     def error(self, ops, decoded, image):
         return losses.squared_error(ops, decoded, image)
 
-    def kept_norm(self, h):
-        return np.ones(len(h), np.float32)
+    def image_and_norm(self, h):
+        return self.image(h), np.ones(len(h), np.float32)
 
     def trained_for(self):
         return {}

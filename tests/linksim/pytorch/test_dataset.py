@@ -71,6 +71,14 @@ def test_a_scheme_s_inputs_serve_to_train_it_elsewhere(tmp_path):
         assert nmse_db(linksim.run(study)) == pytest.approx(expected_db, abs=0.01)
 
 
+def test_so_do_its_eigenvectors(tmp_path):
+    scheme = {"codec": Linear, "ratio": "1/2", "input": "eigenvectors", "broadside": False}
+    assert ChannelDataset(scenario(scheme), samples=10, scheme="mine").tensor.shape == (10, 2, 8, 1)
+    torch.save({"decoder.weight": torch.eye(16)}, tmp_path / "best.pt")
+    study = scenario(scheme | {"checkpoint_path": tmp_path / "best.pt"}, uplink={"model": "ideal"})
+    assert linksim.run(study).sgcs[0] == pytest.approx(1, abs=1e-4)
+
+
 def test_a_decoder_that_never_met_the_uplink_s_scaling_is_refused(tmp_path):
     class Loud(Linear):
         def networks(self):

@@ -9,7 +9,6 @@ import numpy as np
 import torch
 
 from feedback.arrays import Array, Tensor
-from feedback.codec import Complexity
 from feedback.networks.runtimes import device
 from feedback.networks.shapes import CURE, check_codewords, check_images, shape_text
 from feedback.settings import InputError
@@ -19,11 +18,6 @@ CPU_BATCH_REALS, GPU_BATCH_REALS = 2**17, 2**22
 """The real values of the images in one call: few enough for a core's cache, or enough to fill a GPU."""
 PROBES = 3
 """The samples that shapes are tried with. It is odd, so that a wrong `view(-1, n)` cannot pass."""
-
-
-def chosen_device() -> Any:
-    """The GPU, if there is one and the user allows it."""
-    return torch.device("cuda" if device.gpu("torch") else "cpu")
 
 
 @contextmanager
@@ -78,6 +72,8 @@ class Half(torch.nn.Module):  # type: ignore[misc]
 class Modules(torch.nn.Module):  # type: ignore[misc]
     """Copies of what `networks()` returns, in float32 and in inference mode, with the same first weights.
 
+    They are on the GPU if there is one and the user allows it.
+
     tensor_shape: of one image, [re/im, rows, columns]. values: in a codeword, unless the encoder decides.
     noise_aware: whether the decoder also takes the variance of each value's noise.
     """
@@ -91,26 +87,21 @@ class Modules(torch.nn.Module):  # type: ignore[misc]
     ) -> None:
         super().__init__()
         self.tensor_shape, self._noise_aware = tensor_shape, noise_aware
-        self.device = torch.device("cpu")
+        self.device = torch.device("cuda" if device.gpu("torch") else "cpu")
         with seeded(0, self.device):
             given = networks()
             if not (isinstance(given, tuple | list) and len(given) == 2):
                 raise InputError(f"networks must return an encoder and a decoder, not {type(given).__name__}")
             self.encoder, self.decoder = _copied([Half(given[0], "encoder"), Half(given[1], "decoder")])
-            self.cpu().float().eval()
+            self.to(self.device).float().eval()
             # This first call also makes the weights of lazy layers.
-            codewords = self.encoder.probe(torch.rand(PROBES, *tensor_shape))
+            codewords = self.encoder.probe(torch.rand(PROBES, *tensor_shape, device=self.device))
             check_codewords(codewords.shape, PROBES, values)
             self.codeword_shape = tuple(codewords.shape[1:])
             noise = torch.randn_like(codewords, dtype=torch.float32)
             self.sample_output = self.decoder.probe(*[noise, torch.ones_like(noise)][: 1 + noise_aware])
             """What the decoder, as it was built, makes of random codewords."""
             check_images(self.sample_output.shape, (PROBES, *tensor_shape))
-
-    def on_chosen_device(self) -> "Modules":
-        self.device = chosen_device()
-        self.to(self.device)
-        return self
 
     def encode(self, images: Tensor) -> Tensor:
         """[batch, *`tensor_shape`] to [batch, value]."""
@@ -142,12 +133,12 @@ class Modules(torch.nn.Module):  # type: ignore[misc]
         check_shapes(arrays, {name: tuple(tensor.shape) for name, tensor in state.items()})
         self.load_state_dict({name: torch.tensor(arrays[name]) for name in state})
 
-    def complexity(self) -> Complexity:
-        """MACC are those of convolutions, dense layers and attention, as PyTorch counts them."""
+    def size(self) -> tuple[int, int, int]:
+        """The parameters, and each half's MACC in convolutions, dense layers and attention for one image."""
         image = torch.zeros(1, *self.tensor_shape, device=self.device)
         values = torch.zeros(1, *self.codeword_shape, device=self.device)
         parameters = sum(weight.numel() for weight in self.parameters())
-        return Complexity(parameters, _macc(self.encode, image), _macc(self.decode, values, values))
+        return parameters, _macc(self.encode, image), _macc(self.decode, values, values)
 
 
 def _copied(halves: list[Half]) -> list[Half]:
