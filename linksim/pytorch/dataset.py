@@ -21,7 +21,7 @@ Form = Literal["csinet", "channel"]
 USUAL_SAMPLES = {"train": 10_000, "validation": 1000}
 
 
-class ChannelDataset(torch.utils.data.Dataset):  # type: ignore[misc, name-defined]
+class ChannelDataset(torch.utils.data.Dataset):  # type: ignore[misc]
     """One split's channels, without path loss. The three splits share no draw.
 
     All samples are drawn at once and kept in `tensor`, so shuffling and a `DataLoader`'s workers are safe.

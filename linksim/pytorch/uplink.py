@@ -21,7 +21,7 @@ class ReceivedTensors(NamedTuple):
     lost: Tensor
 
 
-class UplinkLayer(torch.nn.Module):  # type: ignore[misc, name-defined]
+class UplinkLayer(torch.nn.Module):  # type: ignore[misc]
     """What the BS receives of analog codewords, [batch, ...]. `uplink` holds the keys of an `[uplink]` table.
 
     Every batch goes through the simulator's own uplink, so fading, pilots, repeats, the peak limit and

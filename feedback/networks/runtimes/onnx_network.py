@@ -75,7 +75,8 @@ class OnnxNetwork:
             found = ", ".join(f"{each.name} as {each.type}" for each in inputs) or "nothing"
             raise InputError(f"{name} takes {found}; export it with one input of real numbers")
         self._input, self._output = inputs[0], self._session.get_outputs()[0].name
-        batch, *self._shape = self._input.shape or [None]
+        declared: list[Any] = self._input.shape or [None]
+        batch, self._shape = declared[0], declared[1:]
         self._fixed_batch = batch if isinstance(batch, int) and batch > 0 else None
 
     def __call__(self, inputs: Array) -> Array:

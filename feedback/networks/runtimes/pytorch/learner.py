@@ -29,7 +29,7 @@ class TorchLearner:
             )
         for weight in weights.values():
             weight.data = weight.data.contiguous()  # the optimiser changes each through a view
-        self._weights = list(weights.values())
+        self._weights = weights
         self._optimiser: Optimiser = (Adam if objective.recipe.paper else Soap)(weights)
 
     def initialise(self, images: Images) -> None:
@@ -46,9 +46,9 @@ class TorchLearner:
         # Dropout follows the step's number, so that a resumed training equals an unbroken one.
         with seeded(number, self._modules.device), torch.enable_grad():
             loss = batch_loss(ops, self._errors(batch), self._objective.floor)
-            gradients = torch.autograd.grad(loss, self._weights, materialize_grads=True)
+            gradients = torch.autograd.grad(loss, list(self._weights.values()), materialize_grads=True)
         try:
-            self._optimiser.step(list(gradients), number, learning_rate)
+            self._optimiser.step(dict(zip(self._weights, gradients, strict=True)), number, learning_rate)
         except FloatingPointError:
             return math.nan
         return float(loss.detach())

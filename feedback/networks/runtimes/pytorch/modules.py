@@ -1,6 +1,7 @@
 """A user's encoder and decoder as one module, with their weights as named arrays."""
 
 import copy
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -116,7 +117,7 @@ class Modules(torch.nn.Module):  # type: ignore[misc]
     def run(self, function: Callable[..., Tensor], *inputs: Array) -> Array:
         """A function of tensors, on arrays of [batch, ...] and without gradients."""
         reals = GPU_BATCH_REALS if self.device.type == "cuda" else CPU_BATCH_REALS
-        size = max(1, reals // int(np.prod(self.tensor_shape)))
+        size = max(1, reals // math.prod(self.tensor_shape))
         with torch.no_grad():
             # A copy, since a module may work in place.
             parts = [torch.tensor(x, dtype=torch.float32, device=self.device).split(size) for x in inputs]
