@@ -37,5 +37,6 @@ def check_batch(name: str, shape: Sequence[int], batch: int) -> None:
     """shape: of a network's output for `batch` samples."""
     if len(shape) < 2 or shape[0] != batch:
         raise InputError(
-            f"{name} gives shape {list(shape)} for {batch} samples, where [{batch}, ...] is needed; {CURE}"
+            f"{name} gives shape {list(shape)} for {batch} samples, where [{batch}, ...] is needed; either a "
+            "reshape in it fixes the batch size, or it was made for other antennas or taps"
         )
