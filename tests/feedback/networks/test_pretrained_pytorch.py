@@ -30,10 +30,10 @@ class Whole(nn.Module):
         self.encoder, self.decoder = encoder, decoder
 
     def compress(self, image):
-        return self.encoder(image)
+        return self.encoder(image).squeeze()
 
     def expand(self, codeword):
-        return self.decoder(codeword)
+        return self.decoder(codeword.squeeze().flatten(1))
 
 
 def of_a_training_run(model):

@@ -117,14 +117,17 @@ class Modules(torch.nn.Module):  # type: ignore[misc]
     def run(self, function: Callable[..., Tensor], *inputs: Array) -> Array:
         """A function of tensors, on arrays of [batch, ...] and without gradients."""
         reals = GPU_BATCH_REALS if self.device.type == "cuda" else CPU_BATCH_REALS
-        size = max(1, reals // math.prod(self.tensor_shape))
+        size = max(2, reals // math.prod(self.tensor_shape))
+        count = len(inputs[0])
+        # `squeeze()` in a module would take a batch of one for no batch, so a lone sample goes in twice.
+        rows = np.arange(count + (count % size == 1)) % count
+        parts = [
+            torch.as_tensor(x[rows], dtype=torch.float32, device=self.device).split(size) for x in inputs
+        ]
         with torch.no_grad():
-            # A copy, since a module may work in place.
-            parts = [torch.tensor(x, dtype=torch.float32, device=self.device).split(size) for x in inputs]
-            outputs: Array = torch.cat([function(*batch) for batch in zip(*parts, strict=True)]).numpy(
-                force=True
-            )
-        return outputs
+            outputs = torch.cat([function(*batch) for batch in zip(*parts, strict=True)])
+        result: Array = outputs[:count].numpy(force=True)
+        return result
 
     def arrays(self) -> dict[str, Array]:
         return {name: to_numpy(tensor) for name, tensor in self.state_dict().items()}
@@ -136,10 +139,10 @@ class Modules(torch.nn.Module):  # type: ignore[misc]
 
     def size(self) -> tuple[int, int, int]:
         """The parameters, and each half's MACC in convolutions, dense layers and attention for one image."""
-        image = torch.zeros(1, *self.tensor_shape, device=self.device)
-        values = torch.zeros(1, *self.codeword_shape, device=self.device)
+        images = torch.zeros(PROBES, *self.tensor_shape, device=self.device)
+        values = torch.zeros(PROBES, *self.codeword_shape, device=self.device)
         parameters = sum(weight.numel() for weight in self.parameters())
-        return parameters, _macc(self.encode, image), _macc(self.decode, values, values)
+        return parameters, _macc(self.encode, images), _macc(self.decode, values, values)
 
 
 def _copied(halves: list[Half]) -> list[Half]:
@@ -156,4 +159,4 @@ def _macc(function: Callable[..., Tensor], *inputs: Tensor) -> int:
     # Fused attention, which PyTorch uses where it needs no gradients, would not be counted.
     with torch.enable_grad(), sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
         function(*inputs)
-    return int(counter.get_total_flops()) // 2
+    return int(counter.get_total_flops()) // (2 * PROBES)
