@@ -14,6 +14,7 @@ CODECS = {
     "pursuit": "feedback.codecs.pursuit.codec:Pursuit",
     "srs": "feedback.codecs.srs.codec:Srs",
     "tracking": "feedback.codecs.tracking.codec:Tracking",
+    "transformer": "feedback.codecs.transformer.codec:Transformer",
     "tslr": "feedback.codecs.tslr.codec:Tslr",
     "tslr-svd": "feedback.codecs.tslr.svd:TslrSvd",
     "tval3": "feedback.codecs.sensing.tval3:Tval3",

@@ -14,8 +14,9 @@ from feedback.domain import AngularDelay
 from feedback.fitting import Fitted, Training, channel_batches
 from feedback.link import Link
 from feedback.messages import Estimate, Received, Report, ReportFormat
+from feedback.networks.eigenvectors.broadside import Turns
 from feedback.networks.eigenvectors.image import EigenvectorImage
-from feedback.networks.eigenvectors.report import LayeredReport, affordable_turns
+from feedback.networks.eigenvectors.report import AnalogReport, LayerReport, affordable_turns
 from feedback.networks.eigenvectors.statistics import CodewordStatistics
 from feedback.networks.representations import ChannelImage, Representation
 from feedback.networks.training.learner import Learner, Objective
@@ -57,10 +58,9 @@ class LearnedCodec(TrainedCodec):
     error_floor: ClassVar[float] = 1e-7
     """The `fast` recipe minimises log(NMSE + this), so it spends little on errors that are well below it."""
 
-    serves_all_ranks: ClassVar[bool] = False
+    serves_all_ranks: bool = False
     """With eigenvectors, whether the decoder can do with the start of a codeword: it gets zeros for the rest,
-    with the noise variance `scale.UNSENT`. One set of weights then serves every rank, and
-    budgets a little below the ratio's."""
+    with the noise variance `scale.UNSENT`. One set of weights then serves every rank, and a tight budget."""
 
     def __init__(self, settings: Any, link: Link) -> None:
         super().__init__(settings, link)
@@ -71,13 +71,11 @@ class LearnedCodec(TrainedCodec):
         self.domain, self.image_shape = self.representation.domain, self.representation.shape
         self.image_size, self.reals = self.image_shape[:2], math.prod(self.image_shape)
         self.input_shape: tuple[int, ...] = self.image_shape
-        self.values: int = self.report_values()
-        self._layered: tuple[EigenvectorImage, LayeredReport] | None = None
+        self._layered: tuple[EigenvectorImage, LayerReport] | None = None
         if isinstance(image := self.representation, EigenvectorImage):
-            digital = settings.quantizer_bits is not None
-            report = LayeredReport(self.values, link, self.reals, image.turns, self.serves_all_ranks, digital)
-            self._layered, self.values = (image, report), report.codeword_values
+            self._layered = image, self.new_report(image)
             self.domain = image.same_size  # users size their networks by it
+        self.values: int = self._layered[1].codeword_values if self._layered else self.report_values()
         if self.reals * self.values > LARGEST_ENCODER:
             raise InputError(
                 f"a dense encoder from {self.reals:,} to {self.values:,} values has more than "
@@ -101,8 +99,17 @@ class LearnedCodec(TrainedCodec):
         link, settings = self.link, self.settings
         if settings.input == "channel":
             return ChannelImage(AngularDelay.for_codec(link.grid, settings.taps))
-        turns = affordable_turns(link, self.report_values()) if settings.broadside else None
+        turns = self.new_turns() if settings.broadside else None
         return EigenvectorImage(link, settings.taps, turns, self.trained_layers())
+
+    def new_turns(self) -> Turns | None:
+        """The turns to broadside, if the report has room for one."""
+        return affordable_turns(self.link, self.report_values())
+
+    def new_report(self, image: EigenvectorImage) -> LayerReport:
+        """How the layers' codewords are sent."""
+        values, digital = self.report_values(), self.settings.quantizer_bits is not None
+        return AnalogReport(values, self.link, self.reals, image.turns, self.serves_all_ranks, digital)
 
     def trained_layers(self) -> list[int]:
         """The layers that training samples show in turn. Rank 1, where it is served, has three in four."""
@@ -185,8 +192,8 @@ class LearnedCodec(TrainedCodec):
     def training_uplink(self, training: Training) -> TrainingUplink:
         """What lies between the two networks in training."""
         uplink = AnalogUplink(training, self.values, self.recipe.snr_db, self.settings.training.peak_limit_db)
-        if self._layered and self.serves_all_ranks:
-            return ShorteningUplink(uplink, [self._layered[1].share_at(rank) for rank in self.ranks])
+        if self.serves_all_ranks and self._layered and isinstance(report := self._layered[1], AnalogReport):
+            return ShorteningUplink(uplink, [report.share_at(rank) for rank in self.ranks])
         return uplink
 
     def task(self, training: Training) -> Task:

@@ -31,6 +31,16 @@ def principal_components(images: Array) -> tuple[Array, Array]:
     return powers / powers[:1], vectors
 
 
+def strongest_axes(x: Array, count: int) -> Array:
+    """The first `count` principal axes of real x, [sample, entry], by subspace iteration: [entry, count]."""
+    axes = np.random.default_rng(0).standard_normal((x.shape[1], 2 * count), np.float32)
+    for _ in range(4):
+        axes = np.linalg.qr(x.T @ (x @ axes)).Q
+    components = x @ axes
+    strongest: Array = axes @ np.linalg.eigh(components.T @ components)[1][:, ::-1][:, :count]
+    return strongest
+
+
 def real_form(w: Array, values: int) -> Array:
     """Complex [entry, pair] as the real [reals, values] that does the same to (re, im) pairs."""
     by_part = np.stack([np.stack([w.real, w.imag], -1), np.stack([-w.imag, w.real], -1)], 1)

@@ -37,12 +37,15 @@ CASES = {
     "csinet": [("wideband", BRIEFLY)],
     "csinet+": [("narrowband", BRIEFLY)],
     "etype2": [("wideband", {}), ("wideband", {"predict": True}), ("wideband", {"intervals": 4})],
-    "fista-net": [("wideband", {"stages": 2, **BRIEFLY})],
+    "fista-net": [
+        ("wideband", {"stages": 2, "input": given, **BRIEFLY}) for given in ("channel", "eigenvectors")
+    ],
     "hybrid": [(link, {"samples": 1024}) for link in LINKS],
     "ista-net+": [("wideband", {"stages": 2, "features": 3, **BRIEFLY})],
     "onnx": [],  # it needs model files, and takes the test in test_onnx.py
     "paths": [(link, keys) for link in LINKS for keys in ({"ratio": "1/4"}, {"bits": 101})],
     "pca": [(link, {"input": given}) for link in LINKS for given in ("channel", "eigenvectors")],
+    "transformer": [("wideband", {"ratio": "1/4", "width": 4, "decoder_blocks": 1, **BRIEFLY})],
     "tslr": [("narrowband", {"stages": 2, **BRIEFLY})],
     "tslr-svd": [("narrowband", {"stages": 2, **BRIEFLY})],
     "type1": [("wideband", {})],

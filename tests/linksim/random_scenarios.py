@@ -9,8 +9,9 @@ from linksim.channels.registry import CHANNELS
 from linksim.downlink.precoders import PRECODERS
 from linksim.streams import complex_normal
 
-NETWORKS = {"csinet", "csinet+", "fista-net", "ista-net+", "tslr", "tslr-svd"}
-ODDS = dict.fromkeys(["csinet", "csinet+", "ista-net+"], 0.03) | dict.fromkeys(["uma", "umi", "rma"], 0.1)
+NETWORKS = {"csinet", "csinet+", "fista-net", "ista-net+", "transformer", "tslr", "tslr-svd"}
+ODDS = dict.fromkeys(["csinet", "csinet+", "ista-net+", "transformer"], 0.03)
+ODDS |= dict.fromkeys(["uma", "umi", "rma"], 0.1)
 ODDS["onnx"] = 0  # it needs files that were made for the channel
 """What is slow to run is drawn less often; the others have odds of 1."""
 FILE_FAULTS = ["one path", "rank one", "dead antenna", "empty tones", "guard tones", "no path", "constant"]
@@ -132,8 +133,9 @@ class Scenarios:
         analog = {"ratio": pick("1/8", "1/3", 1), **pick({}, {}, {"quantizer_bits": pick(1, 4, 12)})}
         taps = pick({}, {}, {"taps": pick(1, 2)})
         if codec in NETWORKS:
-            stages = {} if codec.startswith("csinet") else {"stages": 2}
-            return {"codec": codec, "training": {"samples": 64}, **analog, **taps, **stages}
+            size = {"csinet": {}, "csinet+": {}, "transformer": {"width": 4}}.get(codec, {"stages": 2})
+            keys = {"input": pick("channel", "eigenvectors"), "training": {"samples": 64}}
+            return {"codec": codec, **keys, **analog, **taps, **size}
         keys = {
             "etype2": {"combination": pick(1, 2, 3, 6), "predict": pick(True, False)}
             | pick({}, {}, {"intervals": pick(1, 2, 4, 8)}),

@@ -64,17 +64,16 @@ class Tslr(CompandedCodec):
         return self.whole_complexity(encoder, self.stages_macc() + start * self.low_rank)
 
     def start_from(self, images: Array) -> dict[str, Array]:
-        weights = {"mixing": self._first_mixing().view(np.float32)}
+        # Aligned eigenvectors have a few strong taps, which hold all of their strong beams.
+        mixing = self._first_mixing() if self.settings.input == "channel" else self._strongest_mixing(images)
+        weights = {"mixing": mixing.view(np.float32)}
         weights["first_matrix"] = measuring.first_matrix(_mixed(images, weights), self.first_values)
         weights["second_matrix"] = measuring.first_matrix(_left_out(images, weights), self.second_values)
         return weights | self._layouts_and_ridge(images, weights, log_misfit=0)
 
     def start_from_components(self, images: Array) -> dict[str, Array] | None:
         """Q takes the strongest mixtures of columns. The low-rank start would add noise, so it is faint."""
-        rows = images[:MIXING_SAMPLES].reshape(-1, *images.shape[2:])
-        strongest = measuring.principal_components(rows)[1][:, : self.width]
-        mixing = np.ascontiguousarray(np.pad(strongest, [(0, 0), (0, self.width - strongest.shape[1])]))
-        weights = {"mixing": mixing.view(np.float32)}
+        weights = {"mixing": self._strongest_mixing(images).view(np.float32)}
         first = principal_start.strongest_components(_mixed(images, weights), self.first_values)
         weights["first_matrix"] = measuring.real_form(first.vectors, 2 * len(first.powers))
         if not len(first.powers):
@@ -94,6 +93,12 @@ class Tslr(CompandedCodec):
             rest["first_layout"] = layout_for(_mixed(images, weights), (0,))
             rest["ridge"] = np.array([log_misfit, 0], np.float32)
         return rest
+
+    def _strongest_mixing(self, images: Array) -> Array:
+        """Q, [column, width], complex: the principal components of the images' rows."""
+        rows = images[:MIXING_SAMPLES].reshape(-1, *images.shape[2:])
+        strongest = measuring.principal_components(rows)[1][:, : self.width]
+        return np.ascontiguousarray(np.pad(strongest, [(0, 0), (0, self.width - strongest.shape[1])]))
 
     def _first_mixing(self) -> Array:
         """Q, [column, width], complex. It picks a few antennas (or tones), each of which sees every path."""

@@ -35,12 +35,12 @@ class Turns:
         """[turn, port of one polarisation], of norm 1."""
         return dft_beams(self._panel)[:, ::2].reshape(self.count, -1)
 
-    def strongest(self, vectors: Array) -> Array:
-        """The beam with the most energy over subbands and polarisations. vectors: [batch, subband, tx]."""
+    def strongest(self, vectors: Array, count: int) -> Array:
+        """The beams of most energy, the strongest first: [batch, count]. vectors: [batch, subband, tx]."""
         rows = vectors.reshape(-1, self._beams.shape[1])
-        power = np.square((rows @ self._beams.conj().T).view(np.float32))
-        turn: Array = power.reshape(len(vectors), -1, 2 * self.count).sum(1).reshape(-1, self.count, 2).sum(2)
-        return turn.argmax(1)
+        squares = np.square((rows @ self._beams.conj().T).view(np.float32))
+        energy = squares.reshape(len(vectors), -1, 2 * self.count).sum(1).reshape(-1, self.count, 2).sum(2)
+        return np.argsort(-energy, axis=1, kind="stable")[:, :count]
 
     def steering(self, turn: Array) -> Array:
         """Each port's phase factor, which takes broadside to the beam: [batch, tx]. Numbers wrap around."""

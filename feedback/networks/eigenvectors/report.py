@@ -6,6 +6,7 @@ Only the right signs make them look like the network's codewords, so their energ
 
 import math
 from functools import cached_property, partial
+from typing import Protocol
 
 import numpy as np
 
@@ -22,18 +23,31 @@ from feedback.settings import InputError
 TURN_SHARE = 0.1
 """Of a report's energy. More makes the turn surer at low SNR, and the codewords noisier at every SNR."""
 CHUNK = 64
-MOST_TURN_VALUES = 1 / 4
-"""A report is not turned if the turn would take more than this share of its values."""
+MOST_TURN_SHARE = 1 / 4
+"""A report is not turned if the turn would take more than this share of it."""
 
 
 def affordable_turns(link: Link, values: int) -> Turns | None:
     """The turns of a report of that many values, unless it is too short or the panel has no beams."""
     turns = Turns(link.grid.panel)
-    return turns if turns.count > 1 and 2 * turns.uses <= MOST_TURN_VALUES * values else None
+    return turns if turns.count > 1 and 2 * turns.uses <= MOST_TURN_SHARE * values else None
 
 
-class LayeredReport:
-    """The layers share a report of at most `values` equally, and each has the same power.
+class LayerReport(Protocol):
+    """Puts the turn and the layers' codewords into a report, and takes them out again."""
+
+    format: ReportFormat
+    codeword_values: int
+
+    def assemble(self, turn: Array, codewords: Array) -> Report:
+        """turn: [batch]. codewords: [batch · layer, value]."""
+
+    def read(self, received: Received, statistics: CodewordStatistics) -> tuple[Array | None, Array, Array]:
+        """The turn, [batch], and each layer's values and noise variances, [batch · layer, value]."""
+
+
+class AnalogReport:
+    """A `LayerReport`. The layers share at most `values` equally, and each has the same power.
 
     The networks' codeword is a layer's share of `values`, but no longer than its image.
 
@@ -85,7 +99,7 @@ class LayeredReport:
         return np.random.default_rng(0).choice(np.float32([-1, 1]), (count, self._sent))
 
     def assemble(self, turn: Array, codewords: Array) -> Report:
-        """turn: [batch]. codewords: [batch · layer, value]. The report has a mean square of 1."""
+        """The report has a mean square of 1."""
         layers = unit_norm(codewords[:, : self._sent]) * (self._layer_gain * math.sqrt(self._sent))
         if not (self._turns and self._turn_values):
             bits = pack([turn], [self.format.bits]) if self._turns else None
@@ -96,10 +110,7 @@ class LayeredReport:
         return Report(values=values)
 
     def read(self, received: Received, statistics: CodewordStatistics) -> tuple[Array | None, Array, Array]:
-        """The turn, [batch], and each layer's values and noise variances, [batch · layer, value].
-
-        The values that were not sent are zero, with the variance `UNSENT`.
-        """
+        """The values that were not sent are zero, with the variance `UNSENT`."""
         layers = _part(received, ~self._is_turn, self._layer_gain)
         values, noise_var = (part.reshape(-1, self._sent) for part in layers)
         turn = unpack(received.bits, [self.format.bits])[0] if self.format.bits else None

@@ -14,7 +14,7 @@ from feedback.codecs.tslr.svd import TslrSvd
 from feedback.contract import check_codec
 from feedback.networks.eigenvectors.broadside import Turns
 from feedback.networks.eigenvectors.image import EigenvectorImage
-from feedback.networks.eigenvectors.report import LayeredReport
+from feedback.networks.eigenvectors.report import AnalogReport
 from feedback.networks.eigenvectors.statistics import CodewordStatistics
 from feedback.networks.scale import UNSENT, noise_level
 from feedback.networks.training.uplinks import AnalogUplink, ShorteningUplink
@@ -99,7 +99,7 @@ def test_the_scrambling_likelihood_is_the_gaussian_one():
 
 def test_the_codewords_help_to_tell_the_turn():
     rng, turns = np.random.default_rng(0), Turns(Panel(8, 2, 2))
-    report = LayeredReport(256, Link(GRID), 1000, turns, shortens=True, digital=False)
+    report = AnalogReport(256, Link(GRID), 1000, turns, shortens=True, digital=False)
     codewords = (rng.standard_normal((2000, 8)) @ rng.standard_normal((8, 240))).astype(np.float32)
     turn, fitted = rng.integers(128, size=500), CodewordStatistics.fit(codewords[500:])
     sent = report.assemble(turn, codewords[:500])
