@@ -85,6 +85,8 @@ def plot(
         raise ResultsError(
             f"{', '.join(absent)} has no {y} against {x}; leave it out, or draw another column"
         )
+    if log_y and ((rows[y] < 0).any() or not rows[y].any()):
+        raise ResultsError(f"a logarithmic axis needs positive values, which {y} does not have here")
 
     label = presentation(rows).label
     name_lines = max(wrapped(label(name), _NAME_CHARACTERS).count("\n") + 1 for name in rows["scheme"])
@@ -94,12 +96,11 @@ def plot(
         else:
             _curves(ax, rows, x, y, style, may_hide_no_csi=ylim is None and schemes is None)
         _title(ax, describe(held) if title is None else title)
+        along_y = "x" if x == "scheme" else "y"  # schemes are listed downwards, with their values across
         if log_y:
-            ax.set_yscale("log")
-        if xlim:
-            ax.set_xlim(*xlim)
-        if ylim:
-            ax.set_ylim(*ylim)
+            ax.set(**{f"{along_y}scale": "log"})
+        limits = {"xlim": xlim} | ({f"{along_y}lim": ylim} if ylim else {})
+        ax.set(**{name: tuple(ends) for name, ends in limits.items() if ends})
     return ax
 
 

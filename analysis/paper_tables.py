@@ -49,7 +49,9 @@ def nmse_by_ratio(
     usual = [*published, presentation(table).metric, "nmse_db"]
     metric = metric or next(column for column in usual if column.startswith("nmse"))
     require_column(table, metric)
-    if "ratio" not in table or not len(table := table.dropna(subset=["ratio", metric])):
+    if "ratio" not in table:
+        raise ResultsError("these results were written without their compression ratios; run them again")
+    if not len(table := table.dropna(subset=["ratio", metric])):
         raise ResultsError(f"no scheme in these results has both a compression ratio and {metric}")
 
     open_keys = [key for key in varying(table, swept) if key not in (where or {})]

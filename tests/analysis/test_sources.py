@@ -39,7 +39,8 @@ def test_folders_with_other_settings_are_kept_apart_and_the_difference_is_told(m
 
 def test_a_key_is_held_where_all_folders_have_results(make_folder):
     folders = [make_folder(["swept"], {SNR: [10, 20, 30]}, name="a"), make_folder(["fixed"], name="b")]
-    ax = analysis.plot(folders, x="scheme")
+    ax = analysis.plot(folders, x="scheme", ylim=(1, 5))
+    assert ax.get_xlim() == (1, 5)
     assert (ax.get_title(), line(ax, "fixed").get_xdata().tolist()) == ("At feedback SNR 10 dB", [4])
 
 
@@ -85,6 +86,7 @@ def test_fourteen_schemes_differ_in_greyscale_and_the_legend_covers_nothing(make
         ({"schemes": ["tlsr"]}, "no scheme tlsr"),
         ({"y": "nmse_db", "schemes": ["perfect", "tslr"]}, "perfect has no nmse_db"),
         ({"y": "scheme"}, "not a column of numbers"),
+        ({"y": "nmse_db", "log_y": True}, "needs positive values"),
         ({"size": (89, 60)}, "in inches"),
         ({"size": (1.5, 1.1)}, "needs a height"),
     ],
