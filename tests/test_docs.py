@@ -77,12 +77,13 @@ def test_the_four_recipes_work_together(monkeypatch):
     assert table[table.scheme == "no-csi"].outage.iloc[0] == pytest.approx(1 - 2 / math.e, abs=0.04)
 
 
-def test_the_tutorials_commands_run(tmp_path, monkeypatch):
+def test_the_first_pages_commands_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for command in "".join(blocks(ROOT / "docs/tutorial.md", "sh")).splitlines():
+    for command in "".join(blocks(ROOT / "docs/index.md", "sh")).splitlines():
         result = CliRunner().invoke(app, shlex.split(command)[1:], catch_exceptions=False)
         assert result.exit_code == 0, result.output
     assert (tmp_path / "first/report.html").exists()
+    assert (tmp_path / "nmse.pdf").exists()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
