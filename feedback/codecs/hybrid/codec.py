@@ -1,35 +1,38 @@
 """Feedback for a weak uplink: a digital class and analog coefficients, which share the channel uses."""
 
-import time
 from dataclasses import replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from pydantic import Field
 
 from feedback.arrays import Array, ceil_div
 from feedback.codec import CodecSettings, Complexity, TrainedCodec
-from feedback.codecs.hybrid.mixture import STEPS, Mixture, first_mixture, refined
+from feedback.codecs.hybrid.classes import Classes, learn_classes, turns_of
+from feedback.codecs.hybrid.mixture import (
+    LEAST_VARIANCE,
+    MOST_PROFILES,
+    AnalogCode,
+    Cluster,
+    chances_of,
+    learn_cluster,
+)
 from feedback.codecs.hybrid.signatures import Signatures
 from feedback.fitting import Fitted, Training, channel_batches
 from feedback.link import Link
 from feedback.messages import Estimate, Received, Report, ReportFormat
-from feedback.numerics.beams import dft_beams
 from feedback.numerics.subbands import as_estimate, by_layer, eigenvector_macc
-from feedback.numerics.threads import map_rows
+from feedback.numerics.threads import map_chunks
 from feedback.settings import InputError
 from feedback.storage.shapes import check_shapes
 
 FEWEST_USES, MOST_USES = 16, 128
 """A larger budget gives the same report, which the uplink spreads."""
-ENERGY = 51.0
-"""The energy of a report over N0 that the code is designed for: −4 dB in 128 uses."""
-SIGN_SHARE = 0.32
-"""More makes the class surer at low SNR, and leaves the coefficients noisier at every SNR."""
 MOST_BANDS = 32
 """More subbands than this are sent in groups that share their eigenvectors."""
-MOST_CLASSES, MOST_CLUSTERS, MOST_COMPONENTS = 2048, 16, 64
-SAMPLES_PER_CLUSTER, ROUNDS = 512, 12
+MOST_CLASSES, MOST_CLUSTERS = 2048, 16
+SAMPLES_PER_CLUSTER = 1024
+CHUNK = 256
 LEAST_NOISE = np.float32(1e-3)
 """Keeps the likelihoods finite on an ideal uplink."""
 
@@ -39,11 +42,15 @@ class HybridSettings(CodecSettings):
 
     codec: str = "hybrid"
     samples: int = Field(32768, ge=256, le=1_000_000)
-    """The most channels to train on. Large arrays use fewer, so that training stays near a minute."""
+    """The most channels to train on. Large arrays use fewer, so that training stays under a minute."""
+    class_share: float = Field(0.77, ge=0.2, le=0.95)
+    """The share of the energy that names the class. Less suits a better uplink, and needs no new weights."""
+
+    NOT_TRAINED_ON: ClassVar[set[str]] = CodecSettings.NOT_TRAINED_ON | {"class_share"}
 
 
 class Hybrid(TrainedCodec):
-    """`Mixture` turns eigenvectors into a class and coefficients, and `Signatures` puts both in a report."""
+    """`Classes` gives a class and `AnalogCode` coefficients, and `Signatures` puts both in a report."""
 
     Settings = HybridSettings
     settings: HybridSettings
@@ -61,11 +68,12 @@ class Hybrid(TrainedCodec):
         self._banded = replace(link, subband_tones=link.subband_tones * self._group)
         self._vector_shape = link.layers, self._banded.subbands, link.grid.tx
         self._size = int(np.prod(self._vector_shape))
-        self._components = min(MOST_COMPONENTS, self._size)
-        beams = dft_beams(link.grid.panel)[:, ::2]  # rows are few, so half of their beams will do
-        beams = beams.reshape(-1, beams.shape[-1])
-        self._steering = np.tile(beams / np.abs(beams), link.grid.panel.polarisations)
-        self._most_clusters = max(1, min(MOST_CLUSTERS, MOST_CLASSES // len(beams), 2**13 // self._size))
+        turns = turns_of(link.grid.panel)
+        self._co_phases, self._beams, _ = turns.shape
+        self._turns = turns.reshape(-1, link.grid.tx)
+        self._most_clusters = max(
+            1, min(MOST_CLUSTERS, MOST_CLASSES // len(self._turns), 2**13 // self._size)
+        )
         self._samples = max(256, min(settings.samples, 2**28 // link.grid.entries, 2**24 // self._size))
 
     @property
@@ -78,91 +86,107 @@ class Hybrid(TrainedCodec):
         return super().trained_for() | layout
 
     def training_minutes(self) -> float:
-        return self._samples * (self.link.grid.entries + self._most_clusters * self._size) / 4e8
+        return self._samples * (self.link.grid.entries + self._most_clusters * self._size) / 8e8
 
     def fit(self, training: Training) -> Fitted:
-        deadline = time.monotonic() + 60 * (training.minutes or np.inf)
         count, step = self._samples, max(1, 2**22 // self.link.grid.entries)
         parts = []
         for done, h in enumerate(channel_batches(training, 0, count, step)):
             parts.append(by_layer(h, self._banded))
             training.progress(done * step / count / 2, "drawing channels")
+            if training.minutes and (done + 1) * step >= count * training.minutes / self.training_minutes():
+                break
         vectors = np.concatenate(parts)
+        count = len(vectors)
         fingerprints = np.abs(vectors[..., 0]).sum((1, 2), dtype=np.float64).round(7)
         distinct = len(np.unique(fingerprints))  # a short file repeats itself
         clusters = max(1, min(self._most_clusters, distinct // SAMPLES_PER_CLUSTER))
         # Reversed in frequency and space and conjugated, each path keeps its angle and delay: a new sample.
         vectors = np.concatenate([vectors, vectors[:, :, ::-1, ::-1].conj()])
 
-        mixture = first_mixture(vectors[::8], self._steering, self._components, ENERGY * (1 - SIGN_SHARE))
-        for done in range(1, ROUNDS + 1):  # the clusters double each round, and early rounds see few samples
-            stride = min(8, 2 ** (ROUNDS - done))
-            mixture = refined(mixture, vectors[done % stride :: stride], min(clusters, 2 ** (done - 1)))
-            training.progress((1 + done / ROUNDS) / 2, f"{len(mixture.means)} clusters")
-            if time.monotonic() > deadline:
-                break
-        cluster, beam, *_ = map_rows(mixture.nearest, vectors[:8192])
+        classes = learn_classes(vectors[:: ceil_div(len(vectors), 2048 * clusters)], self._turns, clusters)
+        training.progress(0.7, "learning the profiles")
+        number = classes.nearest(vectors)
+        cluster, at_broadside = classes.at_broadside(vectors, number)
+        occurring, counts = np.unique(cluster, return_counts=True)
+        learned = [learn_cluster(at_broadside[cluster == k], counts.mean()) for k in occurring]
         arrays = {
-            "means": _as_float16(mixture.means),
-            "bases": _as_float16(mixture.bases),
-            "variances": mixture.variances,
+            "means": _as_float16(np.stack([each.mean for each in learned])),
+            "bases": _as_float16(np.stack([each.basis for each in learned])),
+            "variances": np.stack([each.variances for each in learned]).astype(np.float16),
             # How often each cluster and each beam is chosen, which is the decoder's prior.
-            "shape_counts": np.bincount(cluster, minlength=len(mixture.means)),
-            "turn_counts": np.bincount(beam, minlength=len(self._steering)),
+            "shape_counts": counts,
+            "turn_counts": np.bincount(number % self._beams, minlength=self._beams),
         }
-        return Fitted(arrays, {"samples": count, "rounds": done}, self._scores(arrays, training))
+        return Fitted(arrays, {"samples": count}, self._scores(arrays, training))
 
     def load(self, arrays: dict[str, Array]) -> None:
-        clusters = max(1, len(arrays.get("shape_counts", [])))
+        """Weights of version 0.1.0 have one profile, and bases that span the subbands too."""
+        clusters, tx = max(1, len(arrays.get("shape_counts", []))), self.link.grid.tx
+        *profiles, components = np.shape(arrays.get("variances", [[]]))[1:] or [0]
         expected = {
             "means": (clusters, *self._vector_shape, 2),
-            "bases": (clusters, self._components, self._size, 2),
-            "variances": (clusters, self._components),
+            "bases": (clusters, tx, tx, 2) if profiles else (clusters, components, self._size, 2),
+            "variances": (clusters, profiles[0], self._size) if profiles else (clusters, components),
             "shape_counts": (clusters,),
-            "turn_counts": (len(self._steering),),
+            "turn_counts": (self._beams,),
         }
         check_shapes(arrays, expected)
         means, bases = (
             arrays[name].astype(np.float32).view(np.complex64)[..., 0] for name in ("means", "bases")
         )
-        sent = slice(self._uses // 2)
-        self._mixture = Mixture(
-            self._steering, means, bases[:, sent], arrays["variances"][:, sent], ENERGY * (1 - SIGN_SHARE)
-        )
-        prior = np.outer(arrays["shape_counts"] + 1, arrays["turn_counts"] + 4).ravel()
-        self._log_prior = np.log(prior).astype(np.float32)
-        powers = np.repeat(self._mixture.powers.mean(0) / 2, 2)
-        self._signatures = Signatures(len(prior), 2 * self._uses, powers, SIGN_SHARE)
+        variances = arrays["variances"].astype(np.float32).reshape(clusters, -1, components) + LEAST_VARIANCE
+        self._codes = [
+            AnalogCode(Cluster(*each), self._uses) for each in zip(means, bases, variances, strict=True)
+        ]
+        self._wideband = means.mean(2, keepdims=True)
+        self._classes = Classes(self._turns, self._wideband[:, :, 0])
+        prior = np.outer(arrays["shape_counts"] + 1, np.tile(arrays["turn_counts"] + 4, self._co_phases))
+        self._log_prior = np.log(prior.ravel()).astype(np.float32)
+        powers = np.mean([code.mean_powers for code in self._codes], axis=0)
+        self._signatures = Signatures(self._classes.directions, powers, self.settings.class_share)
 
     def encode(self, h: Array) -> Report:
-        cluster, beam, coefficients, _ = map_rows(self._mixture.nearest, by_layer(h, self._banded))
-        number = cluster * len(self._steering) + beam
-        return Report(values=self._signatures.modulate(number, coefficients.view(np.float32)))
+        vectors = by_layer(h, self._banded)
+        return Report(values=map_chunks(self._values, CHUNK, vectors, self._classes.nearest(vectors)))
 
     def decode(self, received: Received) -> Estimate:
         """Every report has a mean square of 1, so it makes no difference whether the uplink scaled it."""
-        vectors = map_rows(self._vectors, received.values, received.noise_var + LEAST_NOISE)
+        vectors = map_chunks(self._vectors, CHUNK, received.values, received.noise_var + LEAST_NOISE)
         return as_estimate(np.repeat(vectors, self._group, axis=2)[:, :, : self.link.subbands])
 
     def complexity(self) -> Complexity:
-        clusters, beams, link = self._most_clusters, len(self._steering), self.link
-        synthesis = 4 * min(self._components, self._uses // 2) * self._size
-        search = clusters * (4 * beams * link.layers * link.grid.tx + 2 * STEPS * synthesis)
-        parameters = clusters * (2 * self._size * (1 + self._components) + self._components + 1) + beams
-        detection = clusters * beams * 2 * self._uses
-        return Complexity(parameters, eigenvector_macc(self._banded) + search, detection + synthesis)
+        clusters, uses, size, link = self._most_clusters, self._uses, self._size, self.link
+        classes, tx = clusters * len(self._turns), link.grid.tx
+        transforms = 4 * size * (tx + self._banded.subbands) + 4 * uses**2
+        search = (4 * classes + MOST_PROFILES) * size
+        detection = classes * (3 * uses + 16 * link.layers * tx) + MOST_PROFILES * (uses + size)
+        parameters = clusters * ((2 + MOST_PROFILES) * size + 2 * tx**2 + 1) + self._beams
+        return Complexity(
+            parameters, eigenvector_macc(self._banded) + search + transforms, detection + transforms
+        )
+
+    def _values(self, vectors: Array, number: Array) -> Array:
+        cluster, at_broadside = self._classes.at_broadside(vectors, number)
+        coefficients = np.empty((len(vectors), self._uses), np.complex64)
+        for k in np.unique(cluster):
+            coefficients[cluster == k] = self._codes[k].encode(at_broadside[cluster == k])
+        return self._signatures.modulate(number, coefficients)
 
     def _vectors(self, values: Array, noise_var: Array) -> Array:
-        """The likeliest class, with the linear MMSE estimate of its components."""
-        signatures = self._signatures
-        number = (signatures.log_likelihoods(values, noise_var) + self._log_prior).argmax(1)
-        cluster, beam = np.divmod(number, len(self._steering))
-        parts = (signatures.gather(values, number) / signatures.scale).reshape(len(values), -1, 2)
-        variances = (2 * signatures.gather(noise_var, number) / signatures.scale**2).reshape(parts.shape)
-        real, imaginary = parts.transpose(2, 0, 1) * self._mixture.gains(
-            cluster, variances.transpose(2, 0, 1)
-        )
-        return self._mixture.vectors(cluster, beam, real + 1j * imaginary)
+        """The best guess at the wideband direction, plus the likeliest class's details times its chance."""
+        symbols, noise_var = self._signatures.despread(values, noise_var)
+        chances = chances_of(self._signatures.log_likelihoods(symbols, noise_var) + self._log_prior)
+        number = chances.argmax(1)
+        cluster, turn = np.divmod(number, len(self._turns))
+        coefficients, noise_var = self._signatures.coefficients(symbols, noise_var, number)
+        w = np.empty((len(values), *self._vector_shape), np.complex64)
+        for k in np.unique(cluster):
+            w[cluster == k] = self._codes[k].decode(coefficients[cluster == k], noise_var[cluster == k, 0])
+        details = (w - self._wideband[cluster]) * self._turns[turn, None, None]
+        guess = self._classes.best_guess(number, chances) * np.linalg.norm(self._wideband[cluster], axis=-1)
+        vectors: Array = guess[:, :, None] + chances.max(1).reshape(-1, 1, 1, 1) * details
+        return vectors
 
     def _scores(self, arrays: dict[str, Array], training: Training) -> dict[str, float]:
         self.load(arrays)

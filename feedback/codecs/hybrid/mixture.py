@@ -1,133 +1,139 @@
-"""Eigenvectors as a class and a few analog coefficients, chosen for the noise that they will meet.
+"""What a class leaves open, as analog coefficients. Vectors are [batch, layer, subband, tx], at broadside.
 
-Each class pairs a DFT beam with a cluster. A cluster is a learned mean and its principal components, for
-channels whose strongest beam points to broadside; the beam's phases steer it to another direction:
+A sample less its cluster's mean is taken to delay taps, and to the cluster's principal directions. These
+components are sparse, each sample in its own way, so they are modelled as a mixture of Gaussians: each of a
+cluster's profiles gives every component a variance.
 
-    w = steering[beam] · (mean[cluster] + Σ component_k · basis[cluster, k])
-
-All beams share the clusters, so a few thousand classes are learned from little data. Vectors are
-[batch, layer, subband, tx].
+There are more components than coefficients, so several share one. The UE picks its likeliest profile, and
+puts into each coefficient the component that is strongest there. The BS weighs the profiles by the
+coefficients' powers and by a weak tag, and averages their linear MMSE estimates.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from feedback.arrays import Array
-from feedback.numerics.power import allocate_power
-from feedback.numerics.subbands import aligned, wideband
-from feedback.numerics.threads import map_rows
 
-CHUNK = 128
-STEPS = 2
-"""How often the subbands' free phases and the coefficients are fitted to each other."""
+MOST_PROFILES, SAMPLES_PER_PROFILE, ROUNDS = 256, 32, 8
+PRIOR_SAMPLES = 4
+"""A profile leans towards its cluster's mean variances as if they were this many more samples."""
+VARIANCE_FLOOR = 0.35
+"""Variances far below this share of their mean hardly matter to the choice of a profile."""
 LEAST_VARIANCE = 1e-7
+TAG_USES, TAG_SHARE = 4, 0.04
+"""The last coefficients are a random pattern that names the profile, with this share of the energy."""
 
 
 @dataclass(frozen=True)
-class Mixture:
-    """Coefficients have a total energy of `energy`, and are designed for complex noise of variance 1."""
+class Cluster:
+    """What is learned of one cluster."""
 
-    steering: Array
-    """[beam, tx]: each port's phase factor for a beam."""
-    means: Array
-    """[cluster, layer, subband, tx]."""
-    bases: Array
-    """[cluster, component, layer · subband · tx], orthonormal rows."""
+    mean: Array
+    """[layer, subband, tx]."""
+    basis: Array
+    """Orthonormal rows, [direction, tx]. Rows as long as a whole sample take the place of the taps too."""
     variances: Array
-    """[cluster, component], falling."""
-    energy: float
+    """[profile, component]."""
 
-    @cached_property
-    def powers(self) -> Array:
-        """Each coefficient's mean energy, [cluster, component]: the linear code of least squared error."""
-        return allocate_power(self.variances, self.energy, 1).astype(np.float32)
+    def components(self, vectors: Array) -> Array:
+        """[batch, component]."""
+        rest = vectors - self.mean
+        if self._has_taps:
+            rest = np.fft.fft(rest, axis=2, norm="ortho")
+        components: Array = rest.reshape(-1, self.basis.shape[1]) @ self.basis.conj().T
+        return components.reshape(len(vectors), -1)
 
-    def gains(self, cluster: Array, noise_var: Array | float) -> Array:
-        """The linear MMSE estimate of each component over its received coefficient, [..., component]."""
-        gains: Array = np.sqrt(self.variances * self.powers)[cluster] / (self.powers[cluster] + noise_var)
-        return gains
+    def vectors(self, components: Array) -> Array:
+        rest = (components.reshape(-1, len(self.basis)) @ self.basis).reshape(-1, *self.mean.shape)
+        vectors: Array = self.mean + (np.fft.ifft(rest, axis=2, norm="ortho") if self._has_taps else rest)
+        return vectors
 
-    def vectors(self, cluster: Array, beam: Array, components: Array) -> Array:
-        """The vectors of these clusters and beams, [batch], with these components, [batch, component]."""
-        w: Array = self.means[cluster]
-        for k in np.unique(cluster):
-            w[cluster == k] += (components[cluster == k] @ self.bases[k]).reshape(-1, *w.shape[1:])
-        w *= self.steering[beam, None, None]
-        return w
-
-    def nearest(self, vectors: Array) -> tuple[Array, ...]:
-        """Each sample's cluster, beam and coefficients, and the sample steered back to broadside."""
-        parts = [self._nearest(vectors[start : start + CHUNK]) for start in range(0, len(vectors), CHUNK)]
-        return tuple(np.concatenate(column) for column in zip(*parts, strict=True))
-
-    def _nearest(self, vectors: Array) -> tuple[Array, ...]:
-        """Tries every cluster at its best beam, and keeps the one with the highest SGCS after the noise."""
-        clusters, batch, means = len(self.means), len(vectors), self.means[:, None]
-        summed = aligned(vectors, wideband(vectors)).sum(2) * means.sum(3).conj()
-        match = np.abs(summed.reshape(-1, vectors.shape[-1]) @ self.steering.conj().T)
-        beam = np.square(match).reshape(clusters, batch, -1, len(self.steering)).sum(2).argmax(-1)
-        unsteered = vectors * self.steering.conj()[beam, None, None]
-        gains, w = self.gains(np.arange(clusters), 1)[:, None], means
-        for _ in range(STEPS):
-            components = (aligned(unsteered, w) - means).reshape(clusters, batch, -1) @ self.bases.conj().mT
-            coefficients = _on_sphere(components, gains, self.energy)
-            w = means + ((gains * coefficients) @ self.bases).reshape(unsteered.shape)
-        noise = np.square(gains).sum(-1)[..., None, None] / np.prod(vectors.shape[1:3], dtype=np.float32)
-        sgcs = np.square(np.abs(np.vecdot(unsteered, w))) / (np.vecdot(w, w).real + noise)
-        cluster = sgcs.sum((2, 3)).argmax(0)
-        best = cluster, np.arange(batch)
-        return cluster, beam[best], coefficients[best], aligned(unsteered[best], w[best])
+    @property
+    def _has_taps(self) -> bool:
+        return bool(self.basis.shape[1] == self.mean.shape[-1])
 
 
-def _on_sphere(wanted: Array, gains: Array, energy: float) -> Array:
-    """The x of that energy with gains · x nearest `wanted`, by Newton steps on the Lagrange multiplier."""
-    linear, curvature = gains * wanted + np.float32(1e-9), np.square(gains)
-    weight, multiplier = np.square(np.abs(linear)), curvature.max(-1, keepdims=True) / 4
-    for _ in range(4):
-        inverse = 1 / (curvature + multiplier)
-        terms = weight * np.square(inverse)
-        energy_now = terms.sum(-1, keepdims=True)
-        step = (np.sqrt(energy_now / energy) - 1) * energy_now / (terms * inverse).sum(-1, keepdims=True)
-        multiplier = np.maximum(multiplier + step, multiplier / 8)
-    x = linear / (curvature + multiplier)
-    scaled: Array = x * (energy**0.5 / np.linalg.norm(x, axis=-1, keepdims=True))
-    return scaled
+class AnalogCode:
+    """One cluster's samples as `uses` coefficients, with an expected energy of 1."""
+
+    def __init__(self, cluster: Cluster, uses: int) -> None:
+        self._cluster, variances = cluster, cluster.variances
+        self._places = places = uses - TAG_USES
+        # The strongest components have a coefficient each, and the others take turns at the rest.
+        rank, own = np.argsort(np.argsort(-variances.mean(0))), places // 4
+        self._place = np.where(rank < own, rank, own + (rank - own) % (places - own))
+        strongest = np.zeros((places, len(variances)), np.float32)
+        np.maximum.at(strongest, self._place, variances.T)
+        self._sent_variances = np.where(variances == strongest.T[:, self._place], variances, 0)
+        self._scales = np.sqrt((1 - TAG_SHARE) / self._sent_variances.sum(1, keepdims=True))
+        self._powers = self._fold(self._sent_variances * self._scales**2)
+        turns = np.random.default_rng(0).random((len(variances), TAG_USES))
+        self._tags = (np.sqrt(TAG_SHARE / TAG_USES) * np.exp(2j * np.pi * turns)).astype(np.complex64)
+
+    @property
+    def mean_powers(self) -> Array:
+        """[use]."""
+        return np.append(self._powers.mean(0), np.square(np.abs(self._tags[0])))
+
+    def encode(self, vectors: Array) -> Array:
+        """[batch, use]."""
+        components = self._cluster.components(vectors)
+        profile = _likeliest(np.square(np.abs(components)), self._cluster.variances)
+        sent = np.where(self._sent_variances[profile] > 0, components, 0) * self._scales[profile]
+        return np.hstack([self._fold(sent), self._tags[profile]])
+
+    def decode(self, coefficients: Array, noise_var: Array) -> Array:
+        """The vectors. noise_var: [batch], which is rounded to whole dB so that reports share their sums."""
+        components = np.empty((len(coefficients), len(self._place)), np.complex64)
+        noise_db = np.rint(10 * np.log10(noise_var))
+        for level_db in np.unique(noise_db):
+            rows = noise_db == level_db
+            components[rows] = self._posterior_mean(coefficients[rows], 10 ** (level_db / 10))
+        return self._cluster.vectors(components)
+
+    def _posterior_mean(self, coefficients: Array, noise_var: float) -> Array:
+        values, tag = np.hsplit(coefficients, [self._places])
+        precisions = 1 / (self._powers + noise_var)
+        misfits = np.square(np.abs(values)) @ precisions.T - np.log(precisions).sum(1)
+        chances = chances_of(2 * (tag @ self._tags.conj().T).real / noise_var - misfits)
+        gains = self._sent_variances * self._scales * precisions[:, self._place]
+        components: Array = (chances @ gains) * values[:, self._place]
+        return components
+
+    def _fold(self, components: Array) -> Array:
+        """Sums [batch, component] by coefficient: [batch, place]."""
+        folded = np.zeros((self._places, len(components)), components.dtype)
+        np.add.at(folded, self._place, components.T)
+        return folded.T
 
 
-def first_mixture(vectors: Array, steering: Array, components: int, energy: float) -> Mixture:
-    """One cluster, fitted to the vectors with their strongest beams steered to broadside."""
-    beam = np.abs(wideband(vectors)[:, 0, 0] @ steering.conj().T).argmax(-1)
-    at_broadside = aligned(
-        vectors * steering.conj()[beam, None, None], np.ones(steering.shape[1], np.complex64)
-    )
-    bases = np.random.default_rng(0).standard_normal((components, vectors[0].size)).astype(np.complex64)
-    for _ in range(3):
-        mean, bases, variances = _principal(at_broadside, bases)
-    return Mixture(steering, mean[None], bases[None], variances[None], energy)
+def chances_of(log_weights: Array) -> Array:
+    """The probabilities along the last axis. A floor keeps them clear of slow subnormal numbers."""
+    weights = np.exp(np.maximum(log_weights - log_weights.max(-1, keepdims=True), -30))
+    chances: Array = weights / weights.sum(-1, keepdims=True)
+    return chances
 
 
-def refined(mixture: Mixture, vectors: Array, clusters: int) -> Mixture:
-    """One round of Lloyd's algorithm. Rare clusters go, and the commonest split until there are enough."""
-    cluster, _, _, at_broadside = map_rows(mixture.nearest, vectors)
-    groups = [(at_broadside[cluster == k], basis) for k, basis in enumerate(mixture.bases)]
-    groups = [group for group in groups if 4 * len(groups) * len(group[0]) >= len(vectors)]
-    while len(groups) < clusters:
-        groups.sort(key=lambda group: len(group[0]))
-        members, basis = groups.pop()
-        ranked = members[np.argsort((members.reshape(len(members), -1) @ basis[0].conj()).real)]
-        groups += [(half, basis) for half in np.array_split(ranked, 2)]
-    means, bases, variances = map(np.stack, zip(*(_principal(*group) for group in groups), strict=True))
-    return Mixture(mixture.steering, means, bases, variances, mixture.energy)
-
-
-def _principal(members: Array, basis: Array) -> tuple[Array, Array, Array]:
-    """The mean, and the principal components and variances after two subspace iterations from `basis`."""
+def learn_cluster(members: Array, usual_members: float) -> Cluster:
+    """The profiles are fitted by Lloyd's algorithm, from random members. All clusters get equally many."""
     mean = members.mean(0)
-    rest = (members - mean).reshape(len(members), -1)
-    for _ in range(2):
-        basis = np.linalg.qr(rest.T @ (rest @ basis.conj().T).conj()).Q.T
-    components = rest @ basis.conj().T
-    variances, rotation = np.linalg.eigh(components.conj().T @ components / len(rest))
-    return mean, rotation[:, ::-1].conj().T @ basis, np.maximum(variances[::-1], LEAST_VARIANCE)
+    rest = (members - mean).reshape(-1, members.shape[-1])
+    basis = np.linalg.eigh(rest.T @ rest.conj()).eigenvectors.T[::-1]
+    powers = np.square(np.abs(Cluster(mean, basis, np.empty(0)).components(members)))
+    usual = powers.mean(0) + LEAST_VARIANCE
+    profiles = min(MOST_PROFILES, max(1, int(usual_members / SAMPLES_PER_PROFILE)))
+    variances = usual + np.random.default_rng(0).choice(powers, profiles) / 3
+    for _ in range(ROUNDS):
+        belongs = np.eye(profiles, dtype=np.float32)[_likeliest(powers, variances)].T
+        variances = (belongs @ powers + PRIOR_SAMPLES * usual) / (
+            belongs.sum(1, keepdims=True) + PRIOR_SAMPLES
+        )
+    return Cluster(mean, basis, variances)
+
+
+def _likeliest(powers: Array, variances: Array) -> Array:
+    """The profile, [batch], under which components of these powers, [batch, component], are likeliest."""
+    floored = variances + VARIANCE_FLOOR * variances.mean()
+    profile: Array = (powers @ (1 / floored).T + np.log(floored).sum(1)).argmin(1)
+    return profile

@@ -1,48 +1,72 @@
-"""Index modulation: a class number and analog values in the same channel uses.
+"""Superposition coding: a class's signature and the analog coefficients share all of the channel uses.
 
-Each class has its own places for the values, and fills the other places with its own signs. The energy of the
-values therefore helps to tell the class, which costs far less than coded bits beside them.
+A signature has constant magnitude. Those of similar directions are alike, so the mistakes that noise causes
+are mostly mild ones. The coefficients are spread evenly over the uses, which keeps the peaks low.
 """
 
 import numpy as np
 
-from feedback.arrays import Array
+from feedback.arrays import Array, unit_norm
+
+TERMS = 4
+OWN_SHARE = 0.07
+"""The weight of a signature's random part, which keeps classes of nearly the same direction apart."""
+GAIN_PRECISION = 150.0
+"""1/variance of the factor by which a report is scaled, since its coefficients' energy varies."""
 
 
 class Signatures:
-    """Reports of `size` real values with a mean square of 1, of which `sign_share` goes to the signs.
+    """Reports of whose energy the signature takes `share` on average.
 
-    powers: [value], the mean square of each analog value up to a common factor, falling.
+    directions: the classes', [layer, class, tx]. powers: [use], the coefficients' mean energies, of sum 1.
     """
 
-    def __init__(self, classes: int, size: int, powers: Array, sign_share: float) -> None:
-        rng, count = np.random.default_rng(0), len(powers)
-        self._places = rng.random((classes, size)).argsort(1)[:, :count]
-        self.scale = np.float32(np.sqrt((1 - sign_share) * size / powers.sum()))
-        """The factor on the analog values."""
-        # A place is in one of a few states: either sign, or a value from one of the octaves of `powers`.
-        octave = np.log2(np.maximum(np.arange(count), 1)).astype(np.int64)
-        variances = np.bincount(octave, powers * self.scale**2) / np.bincount(octave)
-        amplitude = np.sqrt(sign_share * size / (size - count))
-        self._means = np.array([amplitude, -amplitude, *np.zeros_like(variances)], np.float32)
-        self._variances = np.array([0, 0, *variances], np.float32)
-        self._states = rng.integers(2, size=(classes, size))
-        np.put_along_axis(self._states, self._places, 2 + octave, 1)
-        self._indicators = np.eye(len(self._means), dtype=np.float32)[self._states].reshape(classes, -1)
+    def __init__(self, directions: Array, powers: Array, share: float) -> None:
+        rng, (layers, classes, tx), uses = np.random.default_rng(38_211), directions.shape, len(powers)
 
-    def modulate(self, number: Array, values: Array) -> Array:
-        """The reports, [batch, size], of class numbers, [batch], and values, [batch, value]."""
-        report: Array = self._means[self._states[number]]
-        np.put_along_axis(report, self._places[number], values * self.scale, 1)
-        return report
+        def gaussian(*shape: int) -> Array:
+            return rng.standard_normal((*shape, 2), np.float32).view(np.complex64)[..., 0] * 0.5**0.5
 
-    def log_likelihoods(self, received: Array, noise_var: Array) -> Array:
-        """[batch, class], up to a constant per report. Both arguments: [batch, size]; noise_var above 0."""
-        variance = noise_var[..., None] + self._variances
-        misfit = np.square(received[..., None] - self._means) / variance + np.log(variance)
-        total: Array = misfit.reshape(len(received), -1) @ self._indicators.T
-        return total / -2
+        # For random a and b, conj(aᴴw) · bᴴw of two directions w correlate by exactly their SGCS.
+        sums = (OWN_SHARE * TERMS * layers) ** 0.5 * gaussian(classes, uses)
+        for _ in range(TERMS):
+            first, second = directions @ gaussian(2, layers, tx, uses)
+            sums += (first.conj() * second).sum(0)
+        self._spreading = np.linalg.qr(gaussian(uses, uses)).Q
+        # Everything is kept as it is before the spreading, where coefficient k has place k.
+        self._signatures = share**0.5 * np.sign(sums) @ self._spreading.conj().T
+        self._signature_powers = np.square(np.abs(self._signatures))
+        self._amplitude = ((1 - share) * uses) ** 0.5
+        self._interference = self._amplitude**2 * powers
 
-    def gather(self, per_place: Array, number: Array) -> Array:
-        """The entries of [batch, size] that hold the values of these classes: [batch, value]."""
-        return np.take_along_axis(per_place, self._places[number], 1)
+    def modulate(self, number: Array, coefficients: Array) -> Array:
+        """The reports of class numbers, [batch], and coefficients: [batch, 2 · use], of mean square 1."""
+        symbols = self._signatures[number] + self._amplitude * coefficients
+        values = unit_norm(symbols @ self._spreading).view(np.float32)
+        return values * float(values.shape[1] ** 0.5)
+
+    def despread(self, values: Array, noise_var: Array) -> tuple[Array, Array]:
+        """The symbols, [batch, use], and their noise variance, [batch, 1], after an MMSE equaliser."""
+        weights = 1 / (1 + noise_var)
+        mean_weight = weights.mean(1, keepdims=True)
+        equalised = np.ascontiguousarray(values * weights / mean_weight * 0.5**0.5, np.float32)
+        return equalised.view(np.complex64) @ self._spreading.conj().T, 1 / mean_weight - 1
+
+    def log_likelihoods(self, symbols: Array, noise_var: Array) -> Array:
+        """[batch, class], up to a constant per report. The coefficients count as Gaussian noise."""
+        precision = 1 / (self._interference + noise_var)
+        matches = (symbols * precision).view(np.float32) @ self._signatures.view(np.float32).T
+        total: Array = 2 * matches - precision @ self._signature_powers.T
+        return total
+
+    def coefficients(self, symbols: Array, noise_var: Array, number: Array) -> tuple[Array, Array]:
+        """What is left without these classes' signatures, and its noise variance.
+
+        The signature also serves as a pilot for the factor by which the report was scaled.
+        """
+        precision, signature = 1 / (self._interference + noise_var), self._signatures[number]
+        match = np.vecdot(signature, symbols * precision).real
+        expected = np.vecdot(self._signature_powers[number], precision)
+        gain = np.maximum((2 * match + GAIN_PRECISION) / (2 * expected + GAIN_PRECISION), 0.1)
+        rest = symbols / gain[:, None] - signature
+        return rest / self._amplitude, noise_var / self._amplitude**2

@@ -31,7 +31,7 @@ STEPS = np.geomspace(0.006, 0.5, 16, dtype=np.float32)
 KEEP_PENALTY = 0.7
 """Biases the UE against keeping much, since the error of a lost report lasts longer the more is kept."""
 KEEP_BITS, STEP_BITS = 2, 4
-LEAST_LAYER_BITS = 8
+LEAST_LAYER_BITS = 2
 
 
 class TrackingSettings(CodecSettings):

@@ -2,14 +2,15 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy.stats import norm
 
+import linksim
+from feedback.codecs.hybrid.classes import Classes, turns_of
 from feedback.codecs.hybrid.codec import Hybrid, HybridSettings
-from feedback.codecs.hybrid.mixture import Mixture
+from feedback.codecs.hybrid.mixture import AnalogCode, Cluster
 from feedback.codecs.hybrid.signatures import Signatures
 from feedback.link import Grid, Link, Panel
 from feedback.settings import InputError
-from linksim.streams import Draws, Streams
+from linksim.streams import Draws, Streams, complex_normal
 from linksim.uplink import Uplink, UplinkSettings
 from tests.feedback.moving import Rays, sgcs
 from tests.feedback.trials import Drawn, training_on, unseen
@@ -25,8 +26,8 @@ def fitted(link):
     return Hybrid(HybridSettings(samples=1024), link).fit(training_on(model(link.grid))).arrays
 
 
-def hybrid(arrays, link=LINK):
-    codec = Hybrid(HybridSettings(), link)
+def hybrid(arrays, link=LINK, **keys):
+    codec = Hybrid(HybridSettings(**keys), link)
     codec.load(arrays)
     return codec
 
@@ -76,20 +77,52 @@ def test_a_tiny_budget_and_weights_for_another_array_are_refused(arrays):
         hybrid(arrays, Link(Grid(5, 2, Panel(8, 1, 2))))
 
 
-def test_no_other_sharing_of_the_energy_has_less_error():
-    variances = np.array([[0.3, 0.1, 0.02, 0.001]], np.float32)
-    powers = Mixture(None, None, None, variances, energy=6).powers
-    others = 6 * np.random.default_rng(0).dirichlet([0.5] * 4, 20_000)
-    assert powers.sum() == pytest.approx(6)
-    assert (variances / (1 + powers)).sum() <= (variances / (1 + others)).sum(1).min() + 1e-6
+def test_the_class_share_trades_a_weak_uplink_against_a_good_one(arrays):
+    usual, small = hybrid(arrays), hybrid(arrays, class_share=0.3)
+    assert usual.trained_for() == small.trained_for()
+    assert over_uplink(usual, snr_db=-12) > over_uplink(small, snr_db=-12) + 0.05
+    assert over_uplink(usual, snr_db=0) < over_uplink(small, snr_db=0) - 0.02
 
 
-def test_class_likelihoods_are_those_of_gaussian_values_among_known_signs():
-    rng, signatures = np.random.default_rng(0), Signatures(9, 12, np.ones(4), sign_share=0.5)
-    signs = signatures.modulate(np.arange(9), np.zeros((9, 4)))
-    received, noise_var = rng.standard_normal((1, 12)), rng.uniform(0.1, 2, (1, 12))
-    deviation = np.sqrt(noise_var + (signs == 0) * 0.5 * 12 / 4)
-    difference = signatures.log_likelihoods(received, noise_var) - norm.logpdf(
-        received, signs, deviation
-    ).sum(1)
-    assert np.ptp(difference) < 1e-4
+def test_weights_with_bases_across_the_subbands_still_serve():
+    """As version 0.1.0 stored them. These hold the whole space of vectors."""
+    mean = np.full((1, 5, 8), 0.1)
+    stored = {
+        "means": np.stack([mean, 0 * mean], axis=-1)[None],
+        "bases": np.stack([np.eye(40), np.zeros((40, 40))], axis=-1)[None],
+        "variances": np.full((1, 40), 0.01),
+        "shape_counts": np.ones(1),
+        "turn_counts": np.ones(16),
+    }
+    assert over_uplink(hybrid(stored), snr_db=30) > 0.98
+
+
+def test_signatures_are_as_alike_as_their_directions():
+    directions = Classes(
+        turns_of(Panel(8, 1, 2)).reshape(-1, 16), np.ones((1, 1, 16), np.complex64)
+    ).directions
+    reports = Signatures(directions, np.full(128, 1 / 128, np.float32), 0.9).modulate(
+        np.arange(128), np.zeros((128, 128), np.complex64)
+    )
+    similarity = np.abs(directions[0].conj() @ directions[0].T) ** 2
+    assert np.corrcoef(similarity.ravel(), (reports @ reports.T).ravel())[0, 1] > 0.85
+
+
+def test_components_that_share_a_coefficient_are_told_apart_by_their_profile():
+    variances = np.full((3, 64), 1e-6, np.float32)
+    variances[np.arange(3)[:, None], np.arange(16, 64).reshape(3, 16)[:, :4]] = 0.25
+    variances[:, :9] = 0.1
+    cluster = Cluster(np.zeros((1, 1, 64), np.complex64), np.eye(64, dtype=np.complex64), variances)
+    vectors = cluster.vectors(
+        complex_normal(np.random.default_rng(0), (90, 64)) * np.tile(variances, (30, 1)) ** 0.5
+    )
+    code = AnalogCode(cluster, uses=24)
+    found = code.decode(code.encode(vectors), np.full(90, 1e-5, np.float32))
+    assert np.mean(np.abs(found - vectors) ** 2) < 0.15 * np.mean(np.abs(vectors) ** 2)
+
+
+def test_the_bundled_weights_pass_wideband_type_i_on_a_weak_uplink_and_combination_6_on_a_good_one():
+    schemes, sweep = ["hybrid", "type1-wideband", "etype2-6"], {"uplink.snr_db": [-8, 15]}
+    table = linksim.run("dense-urban", set={"drops": 128}, only=schemes, sweep=sweep)
+    best = table[table.scheme.isin(schemes)].set_index("scheme").groupby("uplink.snr_db").sgcs.idxmax()
+    assert list(best) == ["hybrid", "hybrid"]

@@ -31,14 +31,14 @@ def settled(codec, rays, layer=0):
     return sgcs(estimates(codec, reports(codec, rays))[-1], rays.at(15 + 1.2), codec.link, layer)
 
 
-@pytest.mark.parametrize("bits", [14, 34, 35, 111, 300])
+@pytest.mark.parametrize("bits", [8, 34, 35, 111, 300])
 def test_a_report_has_exactly_its_bits(bits):
     assert tracking(bits=bits).encode(Rays(LINK.grid, 0, drops=1).at(0)).bits.shape == (1, bits)
 
 
 def test_too_few_bits_are_refused_with_the_least():
-    with pytest.raises(InputError, match="use 14 or more"):
-        tracking(bits=13)
+    with pytest.raises(InputError, match="use 8 or more"):
+        tracking(bits=7)
 
 
 def test_memory_lifts_a_slow_user_past_a_codebook_with_more_bits():
