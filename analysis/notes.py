@@ -46,7 +46,8 @@ def _floors(table: pd.DataFrame) -> Iterator[str]:
 
 
 def _above_perfect(table: pd.DataFrame) -> Iterator[str]:
-    if "rate_fraction" not in table:
+    in_network = "resource_use" in table and table["resource_use"].notna().any()
+    if "rate_fraction" not in table or in_network:  # a network's schemes share out their rate differently
         return
     # The finding rounds to 0.1 %, so anything that it shows as above 100 % is explained.
     above = table[table["rate_fraction"] > 1.0005]

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from linksim.api import check, export, import_weights, load, run, train
     from linksim.downlink.settings import Downlink
     from linksim.estimation import Estimation
+    from linksim.scenario.network import Network
     from linksim.scenario.schema import Scenario, Stop, Timing
     from linksim.standalone import draw_channels, make_codec, transmit
     from linksim.uplink import UplinkSettings
@@ -19,6 +20,7 @@ __all__ = [
     "Downlink",
     "Estimation",
     "InputError",
+    "Network",
     "Scenario",
     "Stop",
     "Timing",

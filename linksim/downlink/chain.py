@@ -30,6 +30,8 @@ class Transmission:
     """[batch], with link adaptation."""
     block_lost: Array | None = None
     """[batch], 1 or 0, with link adaptation; NaN for a user who was sent no new block."""
+    throughput_mbps: Array | None = None
+    """[batch], in a network."""
     sector_throughput_mbps: Array | None = None
     resource_use: Array | None = None
     """Both are means over a network's sectors, repeated for each of its users: [batch]."""

@@ -15,6 +15,7 @@ PERFECT, NO_CSI = REFERENCES = ("perfect", "no-csi")
 """The schemes that every result includes, and that send no report."""
 
 _THROUGHPUT = Measurement("throughput_bps_hz", Transmission, lambda slot: slot.throughput_bps_hz)
+_MBPS = Measurement("throughput_mbps", Transmission, lambda slot: slot.throughput_mbps)
 _RATE = Measurement("rate_bps_hz", Transmission, lambda slot: rate_bps_hz(slot.sinr))
 
 METRICS = [
@@ -126,7 +127,7 @@ METRICS = [
         "throughput_bps_hz",
         "Throughput",
         _THROUGHPUT,
-        "Information bits delivered to a user per data symbol of the band, with a settled "
+        "Information bits delivered to a user per data symbol of the band, with an "
         "[outer loop](downlink.md#throughput). Under [file traffic](multi-cell.md#traffic), the "
         "user-perceived throughput",
         unit="bit/s/Hz",
@@ -142,6 +143,25 @@ METRICS = [
         unit="bit/s/Hz",
         decimals=3,
         short_label="5 % throughput",
+    ),
+    Metric(
+        "throughput_mbps",
+        "User throughput",
+        _MBPS,
+        "In a network: `throughput_bps_hz` times the band's data symbols a second, 0.8 for each hertz",
+        unit="Mbit/s",
+        short_label="User",
+        plotted=False,
+    ),
+    Metric(
+        "throughput_p5_mbps",
+        "User throughput of the 5 % user",
+        _MBPS,
+        "The same for `throughput_p5_bps_hz`",
+        intervals.fifth_percentile,
+        unit="Mbit/s",
+        short_label="5 % user throughput",
+        plotted=False,
     ),
     Metric(
         "sector_throughput_mbps",

@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from feedback.arrays import Array
-from feedback.numerics.eigen import by_subband
 from linksim.downlink.chain import Transmission
 from linksim.downlink.csi import Csi
 from linksim.downlink.mcs import mcs_table
@@ -35,8 +34,9 @@ class NetworkChain:
         self._link, self._network, self._cells, self._channels = config.link, network, cells, channels
         self._block_symbols = config.settings.block_symbols
         self._tone_symbols = tone_symbols(config.link)
-        self._scheduler = ProportionalFair(cells, network.paired_users, network.fairness_slots)
-        self._precoder = PRECODERS[config.precoder](config.link, network.paired_users)
+        self._places = network.paired_users_with(config.precoder, config.link)
+        self._scheduler = ProportionalFair(cells, self._places, network.fairness_slots)
+        self._precoder = PRECODERS[config.precoder](config.link, self._places)
         self._harq = Harq(config.link, network, cells.users, config.settings.bler_target)
         self.traffic = traffic_for(network, cells.users, config.link.slot_ms)
         self.slot_symbols = self._tone_symbols * config.link.grid.subcarriers
@@ -57,11 +57,15 @@ class NetworkChain:
     def perfect_csi(self, channel: ChannelSnapshot) -> Csi:
         """The true directions of this slot, with the exact rank and gains for the interference measured."""
         link, csi, h = self._link, channel.true_csi(self._link), self.whitened(channel.h)
-        along = by_subband(h, link.subband_tones) @ csi.directions
-        gains = (along.real**2 + along.imag**2).sum(2) / link.subband_widths[:, None].astype(np.float32)
-        mcs = mcs_table(link.layers, self._block_symbols)
-        rank = best_rank(h, [csi.directions] * csi.layers, link, channel.path_gain, mcs).rank
-        return replace(csi, gains=gains, rank=rank)
+        mcs, snr = mcs_table(link.layers, self._block_symbols), channel.path_gain
+        rank, sinr = best_rank(h, [csi.directions] * csi.layers, link, snr, mcs)
+        # Whitened, the directions interfere with each other. So the gains are those of an exact subband CQI.
+        first_tones = np.arange(link.subbands) * link.subband_tones
+        mean_rate = np.add.reduceat(np.log1p(sinr), first_tones, axis=1) / link.subband_widths[:, None]
+        gains = (np.expm1(mean_rate) * (rank / snr)[:, None, None]).astype(np.float32)
+        return replace(
+            csi, gains=gains, rank=rank, channel=csi.channel if self._precoder.needs_channel else None
+        )
 
     def precode(self, csi: Csi, snr: Array) -> None:
         """Keeps the CSI, since the precoders change with each slot's schedule. snr: the users' geometry."""
@@ -84,12 +88,13 @@ class NetworkChain:
         traffic.deliver(decoded.delivered_bits, slot)
         throughput_bps_hz = decoded.delivered_bits / self.slot_symbols
         self._scheduler.update(throughput_bps_hz)
-        sector_mbps = decoded.delivered_bits.sum() / self._cells.sectors / link.slot_ms / 1e3
+        mbps = decoded.delivered_bits / link.slot_ms / 1e3
         return Transmission(
             sinr,
             throughput_bps_hz=throughput_bps_hz,
             block_lost=decoded.first_attempt_lost,
-            sector_throughput_mbps=np.full(len(sinr), sector_mbps),
+            throughput_mbps=mbps,
+            sector_throughput_mbps=np.full(len(sinr), mbps.sum() / self._cells.sectors),
             resource_use=np.full(len(sinr), w.any((2, 3)).mean()),
         )
 
@@ -99,12 +104,11 @@ class NetworkChain:
         reserved = np.zeros(csi.directions.shape[:2], bool)
         if due is not None:
             csi, reserved = due.with_ranks_in(csi), due.served
-        corrected_snr = self._snr / from_db(self._harq.offset_db)
-        wanted = unsent_bits / (self._tone_symbols * self._link.subband_tones)
-        schedule = self._scheduler.schedule(csi, corrected_snr, wanted, reserved)
-        w, expected_sinr = precode(
-            self._precoder, csi, self._snr, schedule, self._cells, self._network.paired_users
-        )
+        outer_loop = self._harq.outer_loop
+        corrected_snr = self._snr / from_db(outer_loop.offset_db)
+        queue = unsent_bits / (self._tone_symbols * self._link.subband_tones)
+        schedule = self._scheduler.schedule(csi, corrected_snr, queue, reserved, outer_loop.pairing_db)
+        w, expected_sinr = precode(self._precoder, csi, self._snr, schedule, self._cells, self._places)
         blocks = self._harq.blocks(schedule, csi, expected_sinr, unsent_bits, due)
         unsent_bits -= np.where(blocks.transmissions == 0, blocks.data_bits, 0)
         return schedule, blocks, w

@@ -1,4 +1,4 @@
-"""Transport blocks on any number of subbands: their MCS, the outer loop, and HARQ with chase combining."""
+"""Transport blocks on any number of subbands: their MCS, and HARQ with chase combining."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -9,15 +9,13 @@ import numpy as np
 from feedback.arrays import Array
 from feedback.link import Link
 from linksim.downlink.csi import Csi, where_users
-from linksim.downlink.link_adaptation import highest_mcs, stepped_offset_db
+from linksim.downlink.link_adaptation import highest_mcs
 from linksim.downlink.mcs import McsTable, mcs_table
+from linksim.network.outer_loop import OuterLoop
 from linksim.network.scheduler import Schedule
 from linksim.network.sizes import tone_symbols
 from linksim.scenario.network import Network
 from linksim.streams import Draws
-
-FAST_START_BLOCKS = 16
-"""A user's n-th block moves its outer loop √(16/n) times as far, until it has had this many."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +24,7 @@ class Blocks:
 
     served: Array
     """[user, subband], bool; all false for a user without a block."""
+    crowding: Array
     csi: Csi
     """What the blocks were precoded for, with their ranks."""
     mcs: Array
@@ -60,7 +59,7 @@ class Harq:
     """A block that fails is sent again `harq_slots` later, on the same subbands with the same rank and MCS.
 
     The UE adds the transmissions up, so their SINRs add on each tone. The BS learns of an ACK or NACK by the
-    next slot, and only first transmissions move the outer loop.
+    next slot.
     """
 
     def __init__(self, link: Link, network: Network, users: int, bler_target: float) -> None:
@@ -68,9 +67,7 @@ class Harq:
         self._tone_symbols, self._bler_target = tone_symbols(link), bler_target
         self._subband_of_tone = np.arange(link.grid.subcarriers) // link.subband_tones
         self._failed: dict[int, Blocks] = {}
-        self._blocks_sent = np.zeros(users)
-        self.offset_db: Array = np.zeros(users)
-        """[user]: what the outer loop takes off the expected SINR."""
+        self.outer_loop = OuterLoop(users, bler_target)
 
     def due(self, slot: int) -> Blocks | None:
         """The blocks to send again in this slot."""
@@ -83,6 +80,7 @@ class Harq:
 
         expected_sinr: [user, subband, layer].
         """
+        back_off_db = self.outer_loop.back_off_db(schedule.crowding)
         mcs, size_bits = np.zeros((2, len(unsent_bits)), int)
         for users, table in self._by_size(schedule.served):
             rank = schedule.rank[users]
@@ -91,11 +89,11 @@ class Harq:
                 expected_sinr[users], rank, every_mcs, schedule.served[users]
             )
             margin_db = expected_db - table.required_sinr_db(self._bler_target)[rank - 1]
-            mcs[users] = highest_mcs(margin_db, self.offset_db[users])
+            mcs[users] = highest_mcs(margin_db, back_off_db[users])
             size_bits[users] = table.block_bits[rank - 1, mcs[users]]
         no_sinr = np.zeros((len(mcs), len(self._subband_of_tone), csi.layers), np.float32)
         data_bits, csi = np.minimum(size_bits, unsent_bits), replace(csi, rank=schedule.rank)
-        new = Blocks(schedule.served, csi, mcs, data_bits, np.zeros_like(mcs), no_sinr)
+        new = Blocks(schedule.served, schedule.crowding, csi, mcs, data_bits, np.zeros_like(mcs), no_sinr)
         if due is None:
             return new
         return replace(
@@ -117,9 +115,7 @@ class Harq:
         lost = draws.uniform("block errors") < error_probability
 
         is_new = blocks.exists & (blocks.transmissions == 0)
-        self._blocks_sent += is_new
-        pace = is_new * np.sqrt(FAST_START_BLOCKS / np.clip(self._blocks_sent, 1, FAST_START_BLOCKS))
-        self.offset_db = stepped_offset_db(self.offset_db, lost, self._bler_target, pace)
+        self.outer_loop.learn(is_new, lost, blocks.crowding)
 
         transmissions = blocks.transmissions + 1
         again = lost & (transmissions < self._network.transmissions)

@@ -1,7 +1,7 @@
 """The greedy choice of the users who share a subband, compiled with Numba.
 
-A set of users is worth Σ weight · rate. Its rates are those that zero forcing would give if the reported
-directions V were exact: stream i keeps 1/[(VᴴV)⁻¹]_ii of its gain. Users share the power equally.
+The metric of a set of users is Σ weight · rate. Its rates are those that zero forcing would give on the
+reported directions V: stream i keeps 1/[(VᴴV)⁻¹]_ii of its gain. Users share the power equally.
 """
 
 from typing import NamedTuple
@@ -19,7 +19,7 @@ HIGHEST_RATE = 7.4
 
 
 class Candidates(NamedTuple):
-    """What the scheduler knows of each user. Arrays start with [user]."""
+    """What the scheduler knows of each user."""
 
     directions: Array
     """[user, subband, layer, tx], complex64, unit norm."""
@@ -28,12 +28,14 @@ class Candidates(NamedTuple):
     rank: Array
     weight: Array
     """One over the mean throughput; zero for a user who takes no new subbands."""
-    wanted: Array
+    queue: Array
     """The user's queue, in bits per symbol of one subband."""
     pairable: Array
     """False where the directions are unknown, so that others cannot avoid them."""
     reserved: Array
     """[user, subband], bool: where the user must be served, with `rank` layers."""
+    pairing_factor: Array
+    """[users in a subband − 1]: the share of its SINR that each of them is expected to keep."""
 
 
 class _Streams(NamedTuple):
@@ -60,15 +62,15 @@ def fill_sectors(
     streams = _Streams(
         np.empty(most, np.int64), np.empty(most, np.int64), np.empty(most), matrices[0], matrices[1]
     )
-    wanted = users.wanted.copy()
+    queue = users.queue.copy()
     for start, stop in bounds:
         members = by_sector[start:stop]
         for subband in range(len(layers)):
             count = _fill_subband(
-                users, members, subband, wanted, most_users, layer_by_layer, streams, layers[subband]
+                users, members, subband, queue, most_users, layer_by_layer, streams, layers[subband]
             )
             for stream in range(count):
-                wanted[streams.user[stream]] -= streams.rate[stream]
+                queue[streams.user[stream]] -= streams.rate[stream]
     return bounds
 
 
@@ -77,39 +79,39 @@ def _fill_subband(
     users: Candidates,
     members: Array,
     subband: int,
-    wanted: Array,
+    queue: Array,
     most_users: int,
     layer_by_layer: bool,
     streams: _Streams,
     layers: Array,
 ) -> int:
-    """Adds whatever raises the set's worth most, for as long as anything does. Counts the streams."""
-    count, paired, worth, can_pair = 0, 0, 0.0, True
+    """Adds whatever raises the set's metric most, for as long as anything does. Counts the streams."""
+    count, paired, metric, can_pair = 0, 0, 0.0, True
     while True:
-        best, best_added, best_worth = -1, 0, worth
+        best, best_added, best_metric = -1, 0, metric
         for user in members:
             if users.reserved[user, subband] and layers[user] == 0:
                 best, best_added = user, users.rank[user]
                 break
             has_room = paired == 0 or (paired < most_users and can_pair and users.pairable[user])
-            has_data = users.weight[user] > 0 and wanted[user] > 0
+            has_data = users.weight[user] > 0 and queue[user] > 0
             if has_data and layers[user] < users.rank[user] and (has_room or layers[user] > 0):
                 added = 1 if layer_by_layer else users.rank[user]
-                trial = _worth_with(users, subband, streams, layers, count, paired, user, added)
-                if trial > best_worth:
-                    best, best_added, best_worth = user, added, trial
+                trial = _metric_with(users, subband, streams, layers, count, paired, user, added)
+                if trial > best_metric:
+                    best, best_added, best_metric = user, added, trial
         if best < 0:
             if count:  # trials have overwritten the rates
-                _worth_with(users, subband, streams, layers, count, paired, streams.user[0], 0)
+                _metric_with(users, subband, streams, layers, count, paired, streams.user[0], 0)
             return count
-        worth = _worth_with(users, subband, streams, layers, count, paired, best, best_added)
+        metric = _metric_with(users, subband, streams, layers, count, paired, best, best_added)
         count, paired = count + best_added, paired + (layers[best] == 0)
         can_pair &= users.pairable[best]
         layers[best] += best_added
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy", inline="always")
-def _worth_with(
+def _metric_with(
     users: Candidates,
     subband: int,
     streams: _Streams,
@@ -119,7 +121,7 @@ def _worth_with(
     user: int,
     added: int,
 ) -> float:
-    """The worth of the first `count` streams, of `paired` users, and `added` more layers of that user."""
+    """The metric of the first `count` streams, of `paired` users, and `added` more layers of that user."""
     total = count + added
     for new in range(count, total):
         streams.user[new], streams.layer[new] = user, layers[user] + new - count
@@ -128,16 +130,16 @@ def _worth_with(
             other = users.directions[streams.user[old], subband, streams.layer[old]]
             streams.cholesky[new, old] = _inner(direction, other)
     inverse_cholesky(streams.cholesky, total, LEAST_LOADING, streams.inverse, count)
-    sharing, worth = paired + (layers[user] == 0), 0.0
+    sharing, metric = paired + (layers[user] == 0), 0.0
     for stream in range(total):
         owner, loss = streams.user[stream], 0.0
         for row in range(stream, total):
             loss += streams.inverse[row, stream].real ** 2 + streams.inverse[row, stream].imag ** 2
-        power = 1 / (sharing * (layers[owner] + added * (owner == user)))
+        power = users.pairing_factor[sharing - 1] / (sharing * (layers[owner] + added * (owner == user)))
         sinr = power * users.sinr[owner, subband, streams.layer[stream]] / loss
         streams.rate[stream] = min(np.log2(1 + sinr / SNR_GAP), HIGHEST_RATE)
-        worth += users.weight[owner] * streams.rate[stream]
-    return worth
+        metric += users.weight[owner] * streams.rate[stream]
+    return metric
 
 
 @njit(cache=True, nogil=True, fastmath=True)

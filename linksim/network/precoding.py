@@ -1,5 +1,6 @@
 """Each sector's precoders for the users that it has scheduled."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -35,12 +36,13 @@ def precode(
         spread[row, subband] = of_grants
         return spread
 
-    paired = by_place(np.ones(len(user), int)).reshape(-1, places, subbands).sum(1)
-    power = in_use / (rank * paired[cells.serving[user], subband, None])
+    power = in_use / (rank * schedule.paired[:, None])
     # The SNR goes into the gains, since a place has no single one.
     gains = np.broadcast_to(csi.gains, (users, subbands, layers))[user, subband] * snr[user, None] * in_use
     directions, unit_snr = by_place(csi.directions[user, subband]), np.ones(rows)
     placed = Csi(directions, by_place(gains.astype(np.float32)), np.full(rows, layers), np.ones(rows, bool))
+    if csi.channel is not None:
+        placed = replace(placed, channel=by_place(csi.channel[user, subband]))
     w = precoder(placed, Allocation(places, by_place(power)), unit_snr)
 
     expected_sinr = np.zeros((users, subbands, layers), np.float32)

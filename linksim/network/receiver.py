@@ -30,7 +30,7 @@ class Receivers:
     def __init__(self, cells: Cells, h: Array, w: Array, subband_tones: int) -> None:
         self._cells, self._h, self._w, self._subband_tones = cells, h, _as_real(w), subband_tones
         self._is_active = np.asarray(w.any((2, 3)))
-        self._white: Array = cells.noise[:, None] + cells.weak_gain @ self._is_active
+        self._noise: Array = cells.noise[:, None] + cells.weak_gain @ self._is_active
         """[user, subband]: thermal noise and the weak sectors."""
 
     def sinr(self, schedule: Schedule, layers: int) -> Array:
@@ -40,7 +40,7 @@ class Receivers:
             whitened = self._whitened(layers)(user, subband, place)
             return lmmse_sinr(whitened, np.zeros(len(user), np.int64), np.ones(len(user)), layers)[0]
 
-        sinr = np.zeros((*self._white.shape, self._subband_tones, layers), np.float32)
+        sinr = np.zeros((*self._noise.shape, self._subband_tones, layers), np.float32)
         sinr[schedule.user, schedule.subband] = map_rows(
             equalise, schedule.user, schedule.subband, schedule.place
         )
@@ -48,14 +48,14 @@ class Receivers:
 
     def whitening(self) -> Array:
         """L⁻¹ for noise and other sectors alone, as measured on a CSI-IM: [user, subcarrier, rx, rx]."""
-        rx, (user, subband) = self._h.shape[3], np.indices(self._white.shape).reshape(2, -1)
+        rx, (user, subband) = self._h.shape[3], np.indices(self._noise.shape).reshape(2, -1)
         matrices = map_rows(self._whitened(rx), user, subband, np.full(len(user), NOBODY))
-        return self._by_tone(matrices.reshape(*self._white.shape, -1, rx, rx))
+        return self._by_tone(matrices.reshape(*self._noise.shape, -1, rx, rx))
 
     def _whitened(self, columns: int) -> Callable[[Array, Array, Array], Array]:
         links = self._cells.linked, self._cells.link_gain
         return partial(
-            _whiten, self._h, *links, self._w, self._is_active, self._white, self._subband_tones, columns
+            _whiten, self._h, *links, self._w, self._is_active, self._noise, self._subband_tones, columns
         )
 
     def _by_tone(self, by_subband: Array) -> Array:
@@ -82,7 +82,7 @@ def _whiten(
     link_gain: Array,
     w: Array,
     is_active: Array,
-    white: Array,
+    noise: Array,
     subband_tones: int,
     columns: int,
     users: Array,
@@ -128,8 +128,8 @@ def _whiten(
             for i in range(rx):
                 for j in range(i + 1):
                     covariance[i, j] = _correlation(real, imag, row + i, row + j, heard)
-                covariance[i, i] += white[user, subband]
-            inverse_cholesky(covariance, rx, white[user, subband], inverse, 0)
+                covariance[i, i] += noise[user, subband]
+            inverse_cholesky(covariance, rx, noise[user, subband], inverse, 0)
             for i in range(rx):
                 for column in range(columns):
                     entry = 0j

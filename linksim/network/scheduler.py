@@ -7,7 +7,7 @@ import numpy as np
 from feedback.arrays import Array
 from feedback.numerics.threads import map_rows
 from linksim.downlink.csi import Csi
-from linksim.network.cells import Cells
+from linksim.network.cells import Cells, from_db
 from linksim.network.pairing import Candidates, fill_sectors
 
 LEAST_THROUGHPUT = 1e-3
@@ -22,19 +22,24 @@ class Schedule:
     """[user, subband], bool."""
     rank: Array
     """[user]: its layers, which are the same in all its subbands."""
+    crowding: Array
+    """[user]: the mean over its subbands of log2(users who share the subband)."""
     user: Array
     subband: Array
+    paired: Array
     place: Array
-    """All three are [grant], with an entry for each true one of `served`. `place` numbers the users who share
-    a sector's subband."""
+    """All four are [grant], with an entry for each true one of `served`. `paired` counts the users who share
+    the sector's subband, and `place` numbers them from 0."""
 
     @classmethod
     def of(cls, served: Array, rank: Array, cells: Cells) -> "Schedule":
         before = np.vstack([np.zeros_like(served[:1], int), served[cells.by_sector].cumsum(0)])
         position, subband = np.nonzero(served[cells.by_sector])
         user = cells.by_sector[position]
-        place = before[position, subband] - before[cells.first_of_sector[cells.serving[user]], subband]
-        return cls(served, rank, user, subband, place)
+        before_sector = before[cells.first_of_sector[cells.serving[user]], subband]
+        paired = before[cells.first_of_sector[cells.serving[user] + 1], subband] - before_sector
+        crowding = np.bincount(user, np.log2(paired), len(served)) / np.maximum(served.sum(1), 1)
+        return cls(served, rank, crowding, user, subband, paired, before[position, subband] - before_sector)
 
 
 class ProportionalFair:
@@ -48,11 +53,14 @@ class ProportionalFair:
         """Takes what each user was delivered in a slot, [user], in bit/s/Hz."""
         self.mean_throughput = self.mean_throughput + self._step * (throughput - self.mean_throughput)
 
-    def schedule(self, csi: Csi, snr: Array, wanted: Array, reserved: Array) -> Schedule:
+    def schedule(
+        self, csi: Csi, snr: Array, queue: Array, reserved: Array, pairing_db: float = 0
+    ) -> Schedule:
         """Users who have `reserved` subbands, [user, subband], get just those, at the rank in `csi`.
 
         snr: [user], linear: a direction's gain times this is the SINR that it would get with all the power.
-        wanted: [user], each queue in bits per symbol of one subband.
+        queue: [user], in bits per symbol of one subband.
+        pairing_db: what each doubling of the users in a subband costs them, beyond what their CSI shows.
         """
         users, subbands, _, layers = csi.directions.shape
         is_free = ~reserved.any(1)
@@ -61,9 +69,10 @@ class ProportionalFair:
             np.broadcast_to(csi.gains * snr[:, None, None], (users, subbands, layers)).astype(float, "C"),
             csi.rank.astype(np.int64),
             is_free / np.maximum(self.mean_throughput, LEAST_THROUGHPUT),
-            wanted,
+            queue,
             csi.reported,
             reserved,
+            from_db(-pairing_db * np.log2(np.arange(1, self._paired_users + 1))),
         )
         if self._paired_users > 1 and layers > 1:
             # RI is for a user on its own, and a transport block has one rank. So layers are first handed out

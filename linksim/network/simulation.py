@@ -6,7 +6,6 @@ import numpy as np
 
 from feedback.arrays import Array
 from feedback.codec import Codec
-from linksim.channels.base import ChannelModel
 from linksim.loop.experiment import Experiment
 from linksim.loop.moving_channel import MovingChannel
 from linksim.loop.settling import Run
@@ -20,11 +19,10 @@ from linksim.stopwatch import Stopwatch
 from linksim.streams import Draws, Streams
 
 
-def simulate_network(
-    experiment: Experiment, model: ChannelModel, codec_for: Callable[..., Codec], drop: int
-) -> Outcome:
+def simulate_network(experiment: Experiment, codec_for: Callable[..., Codec], drop: int) -> Outcome:
     """Simulates that drop. Every row has a network of its own on the same channels."""
     scenario, stopwatch = experiment.scenario, Stopwatch()
+    model = experiment.channel.cls(experiment.channel.settings)
     assert scenario.network is not None and isinstance(model, NetworkModel)
     streams = Streams(scenario.seed)
     with stopwatch("channel"):
@@ -43,7 +41,10 @@ def simulate_network(
     for config, chain in chains.items():
         recorder.set_values(config, positions)
         if (bits := chain.traffic.perceived_bits_per_slot(scenario.timing.measured)) is not None:
-            recorder.set_values(config, {"throughput_bps_hz": bits / chain.slot_symbols})
+            mbps = bits / scenario.timing.slot_ms / 1e3
+            recorder.set_values(
+                config, {"throughput_bps_hz": bits / chain.slot_symbols, "throughput_mbps": mbps}
+            )
     return outcome_of(recorder, stopwatch)
 
 

@@ -20,11 +20,9 @@ def tone_symbols(link: Link) -> float:
     return DATA_SYMBOLS_PER_KHZ_MS * _spacing_khz(link) * link.slot_ms
 
 
-def check_network(model: ChannelModel, link: Link) -> None:
-    if not isinstance(model, NetworkModel):
-        raise InputError(
-            f"network: the model {model.settings.model} has no sites and path loss; use uma, umi or rma"
-        )
+def check_network(model: type[ChannelModel], link: Link) -> None:
+    if not issubclass(model, NetworkModel):
+        raise InputError("network: this channel model has no sites and path loss; use uma, umi or rma")
     if (symbols := tone_symbols(link) * link.subband_widths.min()) < SUBBAND_SYMBOLS:
         raise InputError(
             f"network: the narrowest subband has only {symbols:.3g} data symbols in a slot; "

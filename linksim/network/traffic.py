@@ -1,5 +1,7 @@
 """The data that waits for each user, and the throughput that a user perceives."""
 
+from typing import Protocol
+
 import numpy as np
 
 from feedback.arrays import Array
@@ -7,12 +9,9 @@ from linksim.scenario.network import Network
 from linksim.streams import Draws
 
 
-class FullBuffer:
-    """Every user always has data."""
-
-    def __init__(self, users: int) -> None:
-        self.unsent_bits: Array = np.full(users, np.inf)
-        """[user]: the bits that are in no transport block yet."""
+class Traffic(Protocol):
+    unsent_bits: Array
+    """[user]: the bits that are in no transport block yet."""
 
     def arrive(self, draws: Draws) -> None:
         """Takes what arrives at the start of that slot."""
@@ -22,10 +21,19 @@ class FullBuffer:
 
     def perceived_bits_per_slot(self, measured: range) -> Array | None:
         """[user], if it differs from the mean over the slots."""
+
+
+class FullBuffer(Traffic):
+    """Every user always has data, so there is nothing to keep track of."""
+
+    def __init__(self, users: int) -> None:
+        self.unsent_bits = np.full(users, np.inf)
+
+    def perceived_bits_per_slot(self, measured: range) -> None:
         return None
 
 
-class Files(FullBuffer):
+class Files(Traffic):
     """Each user gets files of one size at random times, and is sent them in order (3GPP's FTP model 3)."""
 
     def __init__(self, users: int, file_bits: int, files_per_slot: float) -> None:
@@ -69,7 +77,7 @@ def _note(slots: list[list[int]], counts: Array, slot: int) -> None:
         slots[user] += [slot] * counts[user]
 
 
-def traffic_for(network: Network, users: int, slot_ms: float) -> FullBuffer:
+def traffic_for(network: Network, users: int, slot_ms: float) -> Traffic:
     if network.traffic == "full-buffer":
         return FullBuffer(users)
     file_bits = round(8e6 * network.file_mb)

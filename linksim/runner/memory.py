@@ -76,8 +76,9 @@ def _needs(experiment: Experiment, batch_drops: int) -> dict[str, float]:
     channels = batch_drops * channel_bytes(experiment)
     codecs = {codec for link in experiment.feedback_links for codec in link.codecs}
 
+    remembering = sum(codec.has_memory or getattr(codec.settings, "predict", False) for codec in codecs)
     several_reports = timing.measured.stop > timing.period_slots
-    copies = WORKING_COPIES + held_copies(experiment.rows) + several_reports * PREDICTOR_COPIES * len(codecs)
+    copies = WORKING_COPIES + held_copies(experiment.rows) + several_reports * PREDICTOR_COPIES * remembering
     adapting = [config.settings for config in experiment.downlinks if config.settings.throughput]
     adapting = [] if experiment.scenario.network else adapting
     outer_loops = SETTLING_BYTES * sum(settling_slots(settings.bler_target) for settings in adapting)

@@ -100,9 +100,13 @@ class Plan:
             return
         link = _link(scenario, experiment.channel.model)
 
-        network = scenario.network
+        if scenario.network:
+            check_network(experiment.channel.cls, link)
 
         def config(source: tuple[FeedbackLink, ...] | str, precoder: str) -> DownlinkConfig:
+            network = scenario.network
+            if network and source in REFERENCES:  # they send no reports, so a sweep of the uplink shares them
+                network = network.with_default_uplink()
             key = (experiment, source, precoder, downlink, network)
             return self._once(lambda: DownlinkConfig(source, precoder, downlink, link, network), *key)
 
@@ -278,11 +282,9 @@ def _link(scenario: Scenario, model: ChannelModel) -> Link:
         slot_ms=timing.slot_ms,
         peak_limit_db=None if scenario.uplink.model == "ideal" else scenario.uplink.peak_limit_db,
     )
-    if scenario.network:
-        check_network(model, link)
     with located(table="downlink.precoders"):
         for name in downlink.precoders:
             PRECODERS[name](
-                link, scenario.network.paired_users if scenario.network else scenario.channel.users
+                link, scenario.network.paired_users_with(name, link) if scenario.network else scenario.channel.users
             )
     return link

@@ -36,7 +36,7 @@ class Simulator:
             if wanted.scenario.network:
                 from linksim.network.simulation import simulate_network  # it loads Numba
 
-                outcome = simulate_network(wanted, self.model, _built, drop=batch.first_block)
+                outcome = simulate_network(wanted, _built, drop=batch.first_block)
             else:
                 outcome = simulate(wanted, self.model, _built, batch.first_block, batch.drops)
         return outcome | {"device": np.array(self.device)}

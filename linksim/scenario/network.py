@@ -1,14 +1,20 @@
 """The `[network]` table of a scenario, and what it asks of the other tables."""
 
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field
 
+from feedback.link import Link
 from feedback.settings import AnyCase, Settings
+from linksim.downlink.precoders import PRECODERS
 
 SECTORS_PER_SITE = 3
-DROPS, WARMUP_SLOTS = 4, 40
-MEASURED_SLOTS = {"full-buffer": 100, "files": 2000}
+MOST_STREAMS = 12
+"""NR has twelve orthogonal ports for demodulation reference signals."""
+DROPS = 4
+WARMUP_AND_MEASURED_SLOTS = {"full-buffer": (40, 100), "files": (500, 2000)}
+"""Files need longer, since their queues start empty and one file takes a hundred slots or more."""
+SNR_KEYS = ("uplink.snr_db", "downlink.snr_db")
 
 
 class Network(Settings):
@@ -25,8 +31,9 @@ class Network(Settings):
     interferers: int = Field(9, ge=0)
     """How many of each user's strongest other sectors get a channel. The weaker ones count as white noise."""
 
-    paired_users: int = Field(4, ge=1, le=16)
-    """The most users that a sector serves in one subband; 1 for single-user MIMO."""
+    paired_users: int | None = Field(None, ge=1, le=16)
+    """The most users in one subband of a sector. By default as many as fit in 12 layers under `zf` and
+    `rzf`, and otherwise 1."""
     fairness_slots: float = Field(50.0, ge=1)
     """The time over which the proportional-fair scheduler averages a user's throughput."""
     transmissions: int = Field(4, ge=1, le=16)
@@ -71,21 +78,42 @@ class Network(Settings):
     def users(self) -> int:
         return self.sectors * self.users_per_sector
 
+    def paired_users_with(self, precoder: str, link: Link) -> int:
+        most_that_fit = min(MOST_STREAMS, link.grid.tx) // link.layers
+        return self.paired_users or (most_that_fit if PRECODERS[precoder].separates_users else 1)
 
-def with_network_defaults(tables: dict[str, Any]) -> dict[str, Any]:
-    """A scenario's raw tables with the defaults that suit a network, if it has one."""
-    if tables.get("network") is None:
-        return tables
+    def with_default_uplink(self) -> Self:
+        uplink = {"p0_dbm", "alpha", "ue_power_dbm", "uplink_prbs", "uplink_load", "bs_noise_figure_db"}
+        return type(self)(**self.model_dump(exclude=uplink))
+
+
+def network_defaults(tables: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
+    """A scenario's raw tables with the defaults that suit its network, and the dotted keys added."""
     network, timing, downlink = (_given(tables.get(name, {})) for name in ("network", "timing", "downlink"))
-    if network is None or timing is None or downlink is None:
-        return tables  # validation says what is wrong with them
-    timing = {"period_slots": 5, "delay_slots": 4, "warmup_slots": WARMUP_SLOTS} | timing
-    unmeasured = [timing["warmup_slots"], timing["delay_slots"]]
+    if "network" not in tables or network is None or timing is None or downlink is None:
+        return tables, []  # validation says what is wrong with them, if anything
+    has_files = str(network.get("traffic")).lower() == "files"
+    warmup, measured = WARMUP_AND_MEASURED_SLOTS["files" if has_files else "full-buffer"]
+    own_timing = {"period_slots": 5, "delay_slots": 4, "warmup_slots": warmup}
+    unmeasured = [(own_timing | timing)[key] for key in ("warmup_slots", "delay_slots")]
     if all(isinstance(slots, int) for slots in unmeasured):
-        measured = MEASURED_SLOTS.get(str(network.get("traffic")).lower(), MEASURED_SLOTS["full-buffer"])
-        timing.setdefault("slots", max(unmeasured) + measured)
-    downlink = {"throughput": True, "precoders": ["rzf"], "subband_tones": 4} | downlink
-    return tables | {"drops": tables.get("drops") or DROPS, "timing": timing, "downlink": downlink}
+        own_timing["slots"] = max(unmeasured) + measured
+    own_downlink = {"throughput": True, "precoders": ["rzf"], "subband_tones": 4}
+    added = [f"timing.{key}" for key in own_timing if key not in timing]
+    added += [f"downlink.{key}" for key in own_downlink if key not in downlink]
+    filled = {"timing": own_timing | timing, "downlink": own_downlink | downlink}
+    if tables.get("drops") is None:
+        filled, added = {**filled, "drops": DROPS}, [*added, "drops"]
+    return tables | filled, added
+
+
+def without_single_cell_keys(tables: dict[str, Any]) -> dict[str, Any]:
+    """What a network takes from a single cell's scenario that it extends: not the drops, and no SNR."""
+    kept = {key: value for key, value in tables.items() if key != "drops"}
+    for name, key in (dotted.split(".") for dotted in SNR_KEYS):
+        if isinstance(table := kept.get(name), dict):
+            kept[name] = {own: value for own, value in table.items() if own != key}
+    return kept | {"sweep": {key: values for key, values in tables["sweep"].items() if key not in SNR_KEYS}}
 
 
 def _given(table: Any) -> dict[str, Any] | None:

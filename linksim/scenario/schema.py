@@ -6,6 +6,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    ModelWrapValidatorHandler,
     PlainSerializer,
     SerializeAsAny,
     model_validator,
@@ -18,7 +19,7 @@ from linksim.downlink.settings import Downlink
 from linksim.estimation import Estimation
 from linksim.metrics.catalogue import REFERENCES
 from linksim.plugins.catalogue import CHANNEL_CATALOGUE, CODEC_CATALOGUE, Catalogue
-from linksim.scenario.network import Network, with_network_defaults
+from linksim.scenario.network import Network, network_defaults
 from linksim.scenario.published import Published
 from linksim.scenario.report import ReportSettings
 from linksim.uplink import UplinkSettings
@@ -155,10 +156,15 @@ class Scenario(Settings):
     sweep: dict[str, str | list[ClassOrName]] = Field(default_factory=dict)
     """Dotted keys and their values, as lists or "start:stop:step". Every combination is one point."""
 
-    @model_validator(mode="before")
+    @model_validator(mode="wrap")
     @classmethod
-    def _network_defaults(cls, tables: Any) -> Any:
-        return with_network_defaults(tables) if isinstance(tables, dict) else tables
+    def _with_network_defaults(cls, tables: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        """The keys that are added do not count as set, so that they follow later changes of the others."""
+        tables, added = network_defaults(tables) if isinstance(tables, dict) else (tables, [])
+        scenario = validate(tables)
+        for name, _, key in (dotted.rpartition(".") for dotted in added):
+            (getattr(scenario, name) if name else scenario).model_fields_set.discard(key)
+        return scenario
 
     @model_validator(mode="after")
     def _keys_suit_the_network(self) -> Self:

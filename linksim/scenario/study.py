@@ -13,6 +13,7 @@ from pydantic import ValidationError
 from feedback.settings import InputError, suggestion
 from linksim.metrics.catalogue import REFERENCES
 from linksim.scenario.errors import located
+from linksim.scenario.network import without_single_cell_keys
 from linksim.scenario.ranges import MAX_POINTS
 from linksim.scenario.reading import find_scenario, read_scenario
 from linksim.scenario.report import without_lost
@@ -66,6 +67,10 @@ class Study:
             table["schemes"] = written["schemes"]
         if "channel.model" in self.scenario.sweep:
             table["channel"] = written["channel"]
+        if self.scenario.network and any(
+            key.startswith(("timing.", "network.traffic")) for key in self.scenario.sweep
+        ):
+            table["timing"] = written.get("timing", {})
         return table
 
     def toml(self) -> str:
@@ -96,6 +101,8 @@ def load_study(
             table = with_value(table, key, with_absolute_paths(plain(value), Path(), key))
             axes.pop(key, None)
         table = _with_report_of(written, table, axes)
+        if any(key.startswith("network.") for key in axes):
+            table.setdefault("network", {})
         if "sweep" in table:
             raise InputError("--set cannot change the sweep; use linksim sweep SCENARIO KEY=VALUES")
         check_not_swept(table, settings or {}, axes)
@@ -183,6 +190,8 @@ def _tables(scenario: ScenarioLike, folder: Path = Path(), depth: int = 0) -> Ta
         if parent is not None and depth == MAX_DEPTH:
             raise InputError(f"extends nests more than {MAX_DEPTH} deep; look for a file that extends itself")
         base = {"sweep": {}} if parent is None else _tables(parent, folder, depth + 1)
+        if "network" in table and "network" not in base:
+            base = without_single_cell_keys(base)
         inherited = {key: values for key, values in base["sweep"].items() if key not in own_keys}
         axes = inherited if sweep is None else with_absolute_paths(_swept_values(sweep), folder)
         unreported = {key: value for key, value in base.items() if key != "report"}

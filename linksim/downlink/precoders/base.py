@@ -22,6 +22,8 @@ class Precoder:
     """Whether it needs a gain for each layer, which CQI does not give. Every report then carries them."""
     needs_channel: ClassVar[bool] = False
     """Whether it uses `Csi.channel`, where a codec gives one."""
+    separates_users: ClassVar[bool] = False
+    """Whether it keeps users from interfering with each other, so that a network pairs them by default."""
     chooses_rank: ClassVar[bool] = False
     """Whether it switches weak layers off by itself, so that `perfect` need not."""
 

@@ -14,6 +14,8 @@ from linksim.downlink.scheduler import Allocation
 class ZeroForcing(Precoder):
     """The columns of Gᴴ(G Gᴴ)⁻¹, where G has a row for each reported direction."""
 
+    separates_users = True
+
     def __init__(self, link: Link, users: int) -> None:
         super().__init__(link, users)
         if (streams := users * link.layers) > link.grid.tx:
@@ -29,7 +31,7 @@ class RegularisedZeroForcing(Precoder):
     Peel, Hochwald and Swindlehurst, IEEE Transactions on Communications 53(1), 2005.
     """
 
-    needs_ri_cqi = True
+    needs_ri_cqi = separates_users = True
 
     def beams(self, csi: Csi, allocation: Allocation, snr: Array) -> Array:
         users = allocation.users

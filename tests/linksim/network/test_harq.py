@@ -22,7 +22,7 @@ def draws(users, slot):
 def send(harq, expected_db, true_db, slot, unsent_bits=np.inf):
     """Sends each user a block on the first of two subbands."""
     users = len(true_db)
-    schedule = Schedule(np.tile([True, False], (users, 1)), np.ones(users, int), None, None, None)
+    schedule = Schedule(np.tile([True, False], (users, 1)), np.ones(users, int), np.zeros(users), *[None] * 4)
     expected = np.full((users, 2, 1), 10 ** (expected_db / 10))
     csi, queue = Csi.random(LINK, draws(users, 0)), np.full(users, unsent_bits)
     blocks = harq.blocks(schedule, csi, expected, queue, harq.due(slot))

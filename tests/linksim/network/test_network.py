@@ -1,4 +1,5 @@
 import re
+import tomllib
 from types import SimpleNamespace
 
 import numpy as np
@@ -7,7 +8,9 @@ import pytest
 import linksim
 from analysis import load
 from feedback.settings import InputError
-from linksim.channels.tr38901.cellular import Cellular
+from linksim.channels.tr38901.cellular import Cellular, Uma
+from linksim.network.harq import Harq
+from linksim.scenario.study import load_study
 from tests.linksim.helpers import Verbatim, row
 
 CHANNEL = {"model": "uma", "columns": 2, "rows": 1, "rx": 2, "subcarriers": 8, "speed_kmh": 3}
@@ -76,10 +79,10 @@ def test_at_a_low_load_a_file_is_sent_at_the_speed_of_a_full_buffer(lone_sectors
 def test_a_rows_numbers_do_not_depend_on_the_other_rows():
     alone = linksim.run(small(drops=2, downlink={"layers": 2}))
     schemes = {"srs": {"codec": "srs"}, **SCHEMES}
-    sweep = {"network.p0_dbm": [-115, -80], "network.paired_users": [1, 4]}
+    sweep = {"network.p0_dbm": [-115, -80], "network.paired_users": [1, 2]}
     downlink = {"layers": 2, "precoders": ["svd", "rzf"]}
     among = linksim.run(small(drops=2, downlink=downlink, schemes=schemes), sweep=sweep)
-    point = {"precoder": "rzf", "network.paired_users": 4}
+    point = {"precoder": "rzf", "network.paired_users": 2}
     columns = ["throughput_bps_hz", "throughput_p5_bps_hz", "sgcs", "feedback_sinr_db"]
     strong, weak = (row(among, "type1", **point, **{"network.p0_dbm": p0}) for p0 in (-80, -115))
     assert list(strong[columns]) == pytest.approx(list(row(alone, "type1")[columns]), rel=1e-5)
@@ -103,3 +106,50 @@ def test_a_rows_numbers_do_not_depend_on_the_other_rows():
 def test_what_a_network_cannot_do_is_refused_by_name(tables, message):
     with pytest.raises(InputError, match=re.escape(message)):
         linksim.run(small() | tables)
+
+
+def test_perfect_csi_expects_the_sinr_that_it_gets_under_interference():
+    timing = {"period_slots": 1, "delay_slots": 0, "warmup_slots": 1, "slots": 4}
+    tables = {
+        "channel": CHANNEL | {"speed_kmh": 0},
+        "downlink": {"layers": 2},
+        "timing": timing,
+        "schemes": {},
+    }
+    expected, real, (blocks, decode) = [], [], (Harq.blocks, Harq.decode)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Harq, "blocks", lambda *args: expected.append(args[3]) or blocks(*args))
+        patch.setattr(Harq, "decode", lambda *args: real.append(args[2]) or decode(*args))
+        # With one user in a sector, the interference stays as it was measured.
+        linksim.run(small({"sites": 7, "users_per_sector": 1, "paired_users": 1}, **tables))
+    expected, real = expected[-2][:, 0], real[-2][:, :4].mean(1)
+    two_layers = expected[:, 1] > 0
+    assert two_layers.sum() > 3
+    assert np.median(10 * np.log10(expected[two_layers] / real[two_layers])) == pytest.approx(0, abs=0.5)
+
+
+@pytest.mark.parametrize(
+    "sweep", [{"network.traffic": ["full-buffer", "files"]}, {"timing.warmup_slots": [40, 200]}]
+)
+def test_the_default_slots_follow_each_point_in_a_saved_or_typed_scenario(sweep):
+    study = load_study({"channel": CHANNEL, "network": {}}, sweep=sweep)
+    typed = load_study(linksim.Scenario.model_validate({"channel": CHANNEL, "network": {}}), sweep=sweep)
+    second = range(500, 2500) if "network.traffic" in sweep else range(200, 300)
+    for each in (study, typed, load_study(tomllib.loads(study.toml()))):
+        assert [point.scenario.timing.measured for point in each.points] == [range(40, 140), second]
+
+
+def test_a_network_can_extend_a_single_cell_or_come_from_a_sweep():
+    (point,) = load_study({"extends": "dense-urban", "network": {"sites": 1}}).points
+    assert (point.scenario.drops, point.scenario.uplink.channel_uses) == (4, 128)
+    swept = load_study({"channel": CHANNEL}, sweep={"network.p0_dbm": [-90, -80]})
+    assert load_study(tomllib.loads(swept.toml())).scenario.network is not None
+
+
+def test_a_channel_model_of_ones_own_can_fill_a_network():
+    class Mine(Uma):
+        pass
+
+    own, built_in = (linksim.run(small(channel=CHANNEL | {"model": model})) for model in (Mine, "uma"))
+    assert list(own["throughput_bps_hz"]) == list(built_in["throughput_bps_hz"])
+    assert list(own["throughput_mbps"]) == pytest.approx(list(own["throughput_bps_hz"] * 8 * 0.18 * 0.8))

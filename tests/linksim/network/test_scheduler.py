@@ -29,10 +29,10 @@ def random_directions(rng, *shape):
     return np.linalg.qr(rng.normal(size=shape) + 1j * rng.normal(size=shape))[0]
 
 
-def schedule(scheduler, csi, wanted=np.inf, reserved=False):
+def schedule(scheduler, csi, queue=np.inf, reserved=False):
     users, subbands = csi.directions.shape[:2]
-    wanted, reserved = np.broadcast_to(wanted, users), np.broadcast_to(reserved, (users, subbands))
-    return scheduler.schedule(csi, np.ones(users), wanted.astype(float), reserved.copy())
+    queue, reserved = np.broadcast_to(queue, users), np.broadcast_to(reserved, (users, subbands))
+    return scheduler.schedule(csi, np.ones(users), queue.astype(float), reserved.copy())
 
 
 def rate(sinr):
@@ -102,7 +102,7 @@ def test_a_user_gives_up_the_layer_that_another_user_needs():
     paired = schedule(scheduler, csi)
     assert paired.served.all()
     assert paired.rank.tolist() == [1, 1]
-    alone = schedule(scheduler, csi, wanted=[np.inf, 0])
+    alone = schedule(scheduler, csi, queue=[np.inf, 0])
     assert (alone.served[:, 0].tolist(), alone.rank[0]) == ([True, False], 2)
 
 
