@@ -285,6 +285,9 @@ def _link(scenario: Scenario, model: ChannelModel) -> Link:
     with located(table="downlink.precoders"):
         for name in downlink.precoders:
             PRECODERS[name](
-                link, scenario.network.paired_users_with(name, link) if scenario.network else scenario.channel.users
+                link,
+                scenario.network.paired_users_with(name, link)
+                if scenario.network
+                else scenario.channel.users,
             )
     return link
