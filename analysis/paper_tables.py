@@ -88,7 +88,7 @@ def sgcs_by_payload(
     baseline has the same mean SGCS over the layers. Both interpolate linearly between the baseline's best
     sizes, and are bounds beyond them.
 
-    baseline: a scheme, which stands for all its sizes; by default `[report]`'s, or else the first eType II.
+    baseline: a scheme, which stands for all its sizes; by default `[report]`'s, or else the best eType II.
     """
     table, swept = gathered(source, [*LAYERS, *(where or {})])
     shown = presentation(table)
@@ -139,7 +139,8 @@ def _baseline_family(rows: pd.DataFrame, baseline: str | None) -> tuple[str, lis
     """What the baseline is called, and the schemes that are its sizes."""
     shown, names = presentation(rows), rows["scheme"].unique().tolist()
     usual = [name for name in names if name == shown.baseline]
-    usual += [name for name in names if shown.scheme(name).codec == "etype2"]
+    best_first = rows.sort_values("sgcs", ascending=False, kind="stable")["scheme"]
+    usual += [name for name in best_first if shown.scheme(name).codec == "etype2"]
     if not (found := schemes_called(rows, baseline) if baseline else usual):
         raise ResultsError(f"these results have no eType II; choose the baseline from {', '.join(names)}")
     return next(family for family in shown.families(names).items() if found[0] in family[1])

@@ -80,6 +80,8 @@ _OTHER_COLUMNS = {
     "channel.speed_kmh": Quantity("Speed", "km/h"),
     "network.p0_dbm": Quantity("Uplink target power P0", "dBm"),
     "network.load_mbps": Quantity("Offered load per sector", "Mbit/s"),
+    "channel.version": Quantity("TR 38.901 version"),
+    "channel.indoor_share": Quantity("Indoor share"),
     "channel.users": Quantity("Users"),
     "timing.delay_slots": Quantity("Feedback delay", "slots"),
     "timing.period_slots": Quantity("Report period", "slots"),

@@ -68,6 +68,7 @@ _BUILT_IN = {
     "pca": Style(_ORANGE, "X", True, "-."),
     "paths": Style(_RED, "o"),
     "type1": Style(_BROWN, ">", False, "-."),
+    "type1-wideband": Style(_BROWN, "<", False, "-."),
     "etype2": Style(_PINE, "p", False, "-."),
     "etype2-1": Style(_SKY, "o", False, "-."),
     "etype2-3": Style(_PINE, "s", False, "-."),
@@ -77,7 +78,7 @@ _BUILT_IN = {
     "etype2-doppler": Style(_BROWN, "v"),
     "tracking": Style(_PURPLE, "P"),
     "hybrid": Style(_PURPLE, "*"),
-    "pursuit": Style(_RED, "X", False),
+    "pursuit": Style(_OLIVE, "X", False),
     "transformer": Style(_BLUE, "<"),
     "srs": Style(_INDIGO, "d", False, ":"),
 }

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _TICKS = 9
+_NAMED_BY_NUMBERS = ("seed", "channel.version")
 
 
 def x_axis(ax: Axes, rows: pd.DataFrame, x: str) -> tuple[dict[Any, float], bool]:
@@ -34,7 +35,11 @@ def x_axis(ax: Axes, rows: pd.DataFrame, x: str) -> tuple[dict[Any, float], bool
     ax.set_xlabel(wrapped(quantity(x, rows).label), **PLAIN)
     values = rows[x].dropna().unique().tolist()
     numbers = np.array([value_number(value) for value in values])
-    ordered = bool(np.isfinite(numbers).all()) and x != "seed" and not (x in OVERHEADS and len(values) == 1)
+    ordered = (
+        bool(np.isfinite(numbers).all())
+        and x not in _NAMED_BY_NUMBERS
+        and not (x in OVERHEADS and len(values) == 1)
+    )
     places = dict(zip(values, numbers if ordered else range(len(values)), strict=True))
     if x in CODEC_COSTS:  # they span decades
         ax.set_xscale("log" if numbers.all() else "symlog")

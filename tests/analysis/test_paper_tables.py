@@ -1,3 +1,4 @@
+import json
 import shutil
 import subprocess
 
@@ -34,6 +35,15 @@ def test_gain_and_saving_interpolate_the_baselines_best_sizes(payloads):
     assert against.loc["small"].tolist() == ["≥ -50.0", "≥ -50.0", "≤ 50.0"]
     assert against.loc["best"].tolist() == ["≤ +10.0", "≤ +50.0", "≥ -10.0"]
     assert against.loc["etype2-2"].tolist() == ["", "", ""]
+
+
+def test_the_default_rival_is_etype2_at_its_best(make_folder):
+    results = analysis.load(
+        make_folder(["etype2", "predicted", "mine"], cells=lambda *_: {"payload_bits": 99})
+    )
+    results.run["schemes"]["predicted"][0]["codec"] = "etype2"
+    (results.folder / "run.json").write_text(json.dumps(results.run))
+    assert "gain is over predicted" in analysis.sgcs_by_payload(results.folder).attrs["caption"]
 
 
 def test_without_etype2_the_baseline_must_be_named(payloads):
