@@ -61,6 +61,16 @@ class Complexity:
     decoder_macc: int | None = None
 
 
+@dataclass(frozen=True)
+class FixedQuantizer:
+    """One scalar quantiser for all of a report's values."""
+
+    borders: Array
+    """[level − 1], ascending."""
+    levels: Array
+    noise_var: float
+
+
 class Encoder(Protocol):
     """The UE's side of a codec.
 
@@ -143,6 +153,10 @@ class Codec(ABC):
     def complexity(self) -> Complexity:
         """The codec's size and work per report, where it counts them."""
         return Complexity()
+
+    def fixed_quantizer(self) -> FixedQuantizer | None:
+        """The quantiser of `quantizer_bits` if the codec was trained through one; otherwise one is fitted."""
+        return None
 
     def nmse_bound_db(self, paths: int, snr_db: float) -> float | None:
         """A lower bound on the NMSE for a channel of so many paths, at that SNR per value, if known."""

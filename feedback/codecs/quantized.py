@@ -148,6 +148,10 @@ class Quantized(TrainedCodec):
         return self.inner.complexity()
 
     def fit(self, training: Training) -> Fitted:
+        if fixed := self.inner.fixed_quantizer():
+            ones = np.ones(self.inner.format.values, np.float32)
+            quantizer = ScalarQuantizer(0 * ones, ones, fixed.borders, fixed.levels, fixed.noise_var * ones)
+            return Fitted(vars(quantizer), {"method": "as in the codec's training"})
         batch = int(np.clip(2**22 // self.link.grid.entries, 1, 256))
         samples = int(np.clip(TRAINING_VALUES // self.inner.format.values, 512, 2048))
         inner = copy(self.inner)

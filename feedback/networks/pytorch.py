@@ -47,6 +47,7 @@ class TorchCodec(DeviceCodec):
 
     Settings: ClassVar[type[NetworkSettings]] = TorchSettings
     network_library, set_up_s, trained_macc_per_second = "torch", 3, 5e9
+    trains_through_quantizer = True
 
     noise_aware: ClassVar[bool] = False
     """Whether the decoder is called with `(values, noise_var)`, and not the values alone."""
@@ -55,6 +56,8 @@ class TorchCodec(DeviceCodec):
         super().__init__(settings, link)
         self.tensor_shape = (2, *self.image_size)
         """Of one image as the modules see it: [re/im, rows, columns]."""
+        if settings.checkpoint_path:
+            self.trains_through_quantizer = False
 
     @abstractmethod
     def networks(self) -> tuple[Any, Any]:

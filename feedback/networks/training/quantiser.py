@@ -9,8 +9,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from feedback.arrays import Array, Tensor
+from feedback.codec import FixedQuantizer
 from feedback.networks.losses import SNR_GROUP
-from feedback.networks.scale import Ops
+from feedback.networks.scale import Ops, unit_power
 from feedback.networks.training.uplinks import Noise
 
 # The uniform quantisers of least error for a unit Gaussian, with 0 to 6 bits (Max, 1960)
@@ -53,13 +54,7 @@ class QuantisingUplink:
         self._values, self._trained_bits, self._validated_bits = values, trained_bits, validated_bits
 
     def send(self, values: Tensor, noise: Tensor, ops: Ops) -> Tensor:
-        """Gradients pass straight through the rounding, within the quantiser's range."""
-        step, levels = noise[:, 0], noise[:, 1]
-        place = values / step + levels / 2
-        rounded = ops.minimum(ops.maximum(ops.floor(place), 0), levels - 1) + 0.5
-        smooth = ops.minimum(ops.maximum(place, 0), levels)
-        passed = smooth + ops.stop_gradient(rounded - smooth)
-        return (passed - levels / 2) * step * ops.minimum(levels - 1, 1)
+        return _quantised(values, noise, ops)
 
     def noise(self, step: int, count: int) -> Noise:
         payloads = np.random.default_rng(step).choice(self._trained_bits, count // SNR_GROUP + 1)
@@ -69,6 +64,38 @@ class QuantisingUplink:
     def validation_noise(self, count: int) -> dict[str, Noise]:
         widths = {bits: np.tile(widths_for(bits, self._values), (count, 1)) for bits in self._validated_bits}
         return {f"_at_{bits}_bits_a_layer": _noise_of(widths[bits]) for bits in widths}
+
+
+class EqualBitsUplink:
+    """A `TrainingUplink` for the key `quantizer_bits`. Each side scales a codeword to a mean square of 1."""
+
+    def __init__(self, values: int, bits: int) -> None:
+        self._widths = np.full(values, bits)
+
+    def send(self, values: Tensor, noise: Tensor, ops: Ops) -> Tensor:
+        return unit_power(ops, _quantised(unit_power(ops, values), noise, ops))
+
+    def noise(self, step: int, count: int) -> Noise:
+        return _noise_of(np.tile(self._widths, (count, 1)))
+
+    def validation_noise(self, count: int) -> dict[str, Noise]:
+        return {f"_at_{self._widths[0]}_bits_a_value": self.noise(0, count)}
+
+
+def uniform_quantiser(bits: int) -> FixedQuantizer:
+    """What `EqualBitsUplink` trains through. Its output has the mean square of its Gaussian input."""
+    centres = values_of(np.arange(2**bits), np.array(bits))
+    return FixedQuantizer(centres[1:] - STEPS[bits] / 2, centres / np.sqrt(1 - ERRORS[bits]), ERRORS[bits])
+
+
+def _quantised(values: Tensor, noise: Tensor, ops: Ops) -> Tensor:
+    """Gradients pass straight through the rounding, within the quantiser's range."""
+    step, levels = noise[:, 0], noise[:, 1]
+    place = values / step + levels / 2
+    rounded = ops.minimum(ops.maximum(ops.floor(place), 0), levels - 1) + 0.5
+    smooth = ops.minimum(ops.maximum(place, 0), levels)
+    passed = smooth + ops.stop_gradient(rounded - smooth)
+    return (passed - levels / 2) * step * ops.minimum(levels - 1, 1)
 
 
 def _noise_of(widths: Array) -> Noise:

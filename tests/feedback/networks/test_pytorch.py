@@ -10,6 +10,7 @@ import torch
 from torch import nn
 
 import linksim
+from feedback.codecs.quantized import Quantized
 from feedback.contract import check_codec
 from feedback.link import Grid, Link, Panel
 from feedback.networks.pytorch import TorchCodec
@@ -19,7 +20,7 @@ from feedback.networks.training import trainer
 from feedback.settings import InputError
 from linksim.streams import complex_normal
 from tests.feedback.networks.torch_models import Decoder, Encoder, scenario
-from tests.feedback.trials import Drawn, nmse_db, trained, training_on, unseen
+from tests.feedback.trials import Drawn, nmse_db, ready, trained, training_on, unseen
 
 GRID = Grid(1, 2, Panel(8))
 BASIS = np.linalg.qr(complex_normal(np.random.default_rng(0), (16, 4)))[0]
@@ -49,6 +50,19 @@ def test_training_through_the_noise_reaches_the_lmmse_bound():
     """Eight values hold this channel. A decoder that had not met the noise would give 0 dB."""
     codec = trained(Linear, FOUR_DIMENSIONS, training={"samples": 12_800, "snr_db": [0, 0]})
     assert nmse_db(codec, unseen(FOUR_DIMENSIONS, 8), 0) == pytest.approx(-3.01, abs=0.2)
+
+
+@pytest.mark.parametrize("bits", [1, 3])
+def test_the_quantiser_in_use_is_the_one_that_it_was_trained_through(bits):
+    codec = Linear(Linear.Settings(quantizer_bits=bits, training={"samples": 12_800}), Link(GRID))
+    fitted = codec.fit(training_on(FOUR_DIMENSIONS))
+    codec.load(fitted.arrays)
+    error_db = nmse_db(ready(Quantized(codec, bits), FOUR_DIMENSIONS), unseen(FOUR_DIMENSIONS, 8))
+    assert error_db == pytest.approx(fitted.scores[f"nmse_domain_db_at_{bits}_bits_a_value"], abs=0.2)
+    assert error_db < {1: -4.40, 3: -14.27}[bits]  # Max's uniform quantiser on Gaussian values
+    assert (
+        codec.trained_for() != Linear(Linear.Settings(training={"samples": 12_800}), Link(GRID)).trained_for()
+    )
 
 
 def test_the_paper_s_recipe_trains_too():
