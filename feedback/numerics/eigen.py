@@ -1,5 +1,10 @@
 """The strongest eigenvectors of each subband's Σ HᴴH."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import NamedTuple
+
 import numpy as np
 
 from feedback.arrays import Array
@@ -11,6 +16,14 @@ LEAST_EIGENVALUE = 1e-6
 """Below this share of the strongest eigenvalue, single precision leaves only rounding errors."""
 LEAST_REMAINDER = 1e-8
 """Gram-Schmidt is trusted while a vector keeps this share of its energy."""
+
+
+class _Shared(NamedTuple):
+    h: Array
+    found: dict[tuple[int, int], tuple[Array, Array]]
+
+
+_SHARED: ContextVar[_Shared | None] = ContextVar("shared eigenvectors", default=None)
 
 
 def by_subband(h: Array, subband_tones: int) -> Array:
@@ -29,6 +42,26 @@ def subband_eigenvectors(h: Array, subband_tones: int, layers: int) -> tuple[Arr
     [batch, subband, layer], the strongest first. An eigenvector's phase is arbitrary. Where a subband has
     fewer directions than layers, the spare eigenvectors complete the orthonormal set, with eigenvalue 0.
     """
+    shared = _SHARED.get()
+    if shared is None or h.__array_interface__ != shared.h.__array_interface__:
+        return _subband_eigenvectors(h, subband_tones, layers)
+    if (subband_tones, layers) not in shared.found:
+        shared.found[subband_tones, layers] = _subband_eigenvectors(h, subband_tones, layers)
+    vectors, values = shared.found[subband_tones, layers]
+    return vectors.copy("K"), values.copy()
+
+
+@contextmanager
+def sharing_eigenvectors(h: Array) -> Iterator[None]:
+    """Within it, the eigenvectors of that read-only array are found once, however many codecs ask."""
+    token = _SHARED.set(_Shared(h, {}))
+    try:
+        yield
+    finally:
+        _SHARED.reset(token)
+
+
+def _subband_eigenvectors(h: Array, subband_tones: int, layers: int) -> tuple[Array, Array]:
     rows = by_subband(h.astype(np.complex64, copy=False), subband_tones)
     vectors, values = map_rows(lambda a: _strongest(a, layers), rows.reshape(-1, *rows.shape[2:]))
     values[values < LEAST_EIGENVALUE * values[:, :1]] = 0

@@ -7,6 +7,7 @@ import numpy as np
 from feedback.arrays import Array
 from feedback.codec import Codec, tell_other_rank
 from feedback.messages import Report
+from feedback.numerics.eigen import sharing_eigenvectors
 from linksim.downlink.csi import Csi, where_users
 from linksim.downlink.ri_cqi import RankChoice
 from linksim.downlink.snapshot import ChannelSnapshot, ReceivedSnr
@@ -42,7 +43,7 @@ class Ue:
             has_noisy_ri = settings.white_noise_var and any(link.report.ri_cqi for link in self.links)
             denoised = without_noise_directions(h, settings.white_noise_var) if has_noisy_ri else h
         reports: dict[FeedbackLink, CsiReport] = {}
-        with self.stopwatch("encode"):
+        with self.stopwatch("encode"), sharing_eigenvectors(h):
             for reporter in self._reporters:
                 reports |= reporter.report(h, denoised, channel.snr, interference)
         return {link: reports[link] for link in self.links}

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from feedback.numerics import eigen
 from feedback.numerics.eigen import by_subband, orthonormal, subband_eigenvectors
 from linksim.streams import complex_normal
 
@@ -53,3 +54,17 @@ def test_dependent_vectors_are_replaced_and_the_others_keep_their_phase():
     assert abs(result @ result.conj().mT - np.eye(3)).max() < 1e-6
     np.testing.assert_allclose(result[[0, 2, 3], 0], [v, v, v], atol=1e-6)
     np.testing.assert_allclose(result[3, 1], v[::-1], atol=1e-6)
+
+
+def test_shared_eigenvectors_are_found_once_and_only_for_that_array(monkeypatch):
+    h = np.random.default_rng(0).normal(size=(4, 6, 2, 8)).astype(np.complex64)
+    h.setflags(write=False)
+    expected, calls, find = subband_eigenvectors(h, 3, 2), [], eigen._subband_eigenvectors
+    monkeypatch.setattr(eigen, "_subband_eigenvectors", lambda *given: calls.append(1) or find(*given))
+    with eigen.sharing_eigenvectors(h):
+        subband_eigenvectors(h, 3, 2)[0][:] = 0  # one codec cannot spoil another's
+        np.testing.assert_array_equal(subband_eigenvectors(h[:], 3, 2)[0], expected[0])
+        assert len(calls) == 1
+        np.testing.assert_allclose(subband_eigenvectors(h[:2], 3, 2)[0], expected[0][:2], atol=1e-6)
+    subband_eigenvectors(h, 3, 2)
+    assert len(calls) == 3
