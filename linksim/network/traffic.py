@@ -29,6 +29,12 @@ class FullBuffer(Traffic):
     def __init__(self, users: int) -> None:
         self.unsent_bits = np.full(users, np.inf)
 
+    def arrive(self, draws: Draws) -> None:
+        pass
+
+    def deliver(self, bits: Array, slot: int) -> None:
+        pass
+
     def perceived_bits_per_slot(self, measured: range) -> None:
         return None
 

@@ -101,7 +101,7 @@ def network_defaults(tables: dict[str, Any]) -> tuple[dict[str, Any], list[str]]
     own_downlink = {"throughput": True, "precoders": ["rzf"], "subband_tones": 4}
     added = [f"timing.{key}" for key in own_timing if key not in timing]
     added += [f"downlink.{key}" for key in own_downlink if key not in downlink]
-    filled = {"timing": own_timing | timing, "downlink": own_downlink | downlink}
+    filled: dict[str, Any] = {"timing": own_timing | timing, "downlink": own_downlink | downlink}
     if tables.get("drops") is None:
         filled, added = {**filled, "drops": DROPS}, [*added, "drops"]
     return tables | filled, added
