@@ -1,6 +1,7 @@
 """PCA: the strongest principal components, with power shared for the analog uplink and LMMSE decoding."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain
 from typing import Annotated, ClassVar, Literal
 
@@ -14,7 +15,7 @@ from feedback.fitting import Fitted, Training
 from feedback.link import Link
 from feedback.messages import Estimate, Received, Report
 from feedback.numerics.pilot_noise import LEAST_EXPLAINED, is_silent
-from feedback.numerics.power import allocate_power
+from feedback.numerics.power import allocate_power, equalise
 from feedback.settings import AnyCase
 from feedback.storage.shapes import check_shapes
 
@@ -44,6 +45,21 @@ def principal_axes(x: Array) -> tuple[Array, Array]:
     return power[::-1], axes[:, ::-1].conj()
 
 
+def _hartley(values: Array) -> Array:
+    """The real form of the DFT along the last axis. It is orthogonal, and its own inverse."""
+    spectrum = np.fft.fft(values, norm="ortho")
+    transformed: Array = spectrum.real - spectrum.imag
+    return transformed
+
+
+def _despread(received: Received) -> Received:
+    """The values before `_hartley`, with the noise that an MMSE equaliser leaves on all of them."""
+    equalised, noise_var = equalise(received.values, received.noise_var)
+    return replace(
+        received, values=_hartley(equalised), noise_var=np.broadcast_to(noise_var, equalised.shape)
+    )
+
+
 class Pca(LinearCodec):
     """Complex components about zero, since a channel's overall phase is uniform.
 
@@ -52,6 +68,8 @@ class Pca(LinearCodec):
 
     The share of the channel that the components hold varies widely, and the uplink's scaling would hide it.
     The report's last value is therefore a constant reference, wherever that share matters and is below 1.
+
+    A few components carry much of the energy. Under a peak limit, the values are therefore spread out evenly.
     """
 
     Settings = PcaSettings
@@ -65,6 +83,7 @@ class Pca(LinearCodec):
         has_reference = whole_channel and 1 < self.values < 2 * self.entries
         self.projections = self.values - has_reference
         self.components = ceil_div(self.projections, 2)  # the last may send only its real part
+        self._spreads = link.peak_limit_db is not None and settings.quantizer_bits is None
 
     def encode(self, h: Array) -> Report:
         values = np.ones((len(h), self.values), np.float32)
@@ -74,9 +93,11 @@ class Pca(LinearCodec):
             noisy = self._project(self.domain.forward(self.link.direction(h)))
             projections = self._denoised(noisy, self.link.direction_noise_var(h))
         values[:, : self.projections] = self._gain * projections
-        return Report(values=values)
+        return Report(values=_hartley(values) if self._spreads else values)
 
     def decode(self, received: Received) -> Estimate:
+        if self._spreads:
+            received = _despread(received)
         values, noise_var = received.values[:, : self.projections], received.noise_var[:, : self.projections]
         power = self._gain**2 * self._variance  # of mean 1, whether or not the uplink scales
         reliability = power / np.maximum(power + noise_var, 1e-30)

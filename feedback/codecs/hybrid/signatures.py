@@ -7,6 +7,7 @@ are mostly mild ones. The coefficients are spread evenly over the uses, which ke
 import numpy as np
 
 from feedback.arrays import Array, unit_norm
+from feedback.numerics.power import equalise
 
 TERMS = 4
 OWN_SHARE = 0.07
@@ -47,10 +48,9 @@ class Signatures:
 
     def despread(self, values: Array, noise_var: Array) -> tuple[Array, Array]:
         """The symbols, [batch, use], and their noise variance, [batch, 1], after an MMSE equaliser."""
-        weights = 1 / (1 + noise_var)
-        mean_weight = weights.mean(1, keepdims=True)
-        equalised = np.ascontiguousarray(values * weights / mean_weight * 0.5**0.5, np.float32)
-        return equalised.view(np.complex64) @ self._spreading.conj().T, 1 / mean_weight - 1
+        equalised, noise_var = equalise(values, noise_var)
+        symbols = np.ascontiguousarray(equalised * 0.5**0.5, np.float32).view(np.complex64)
+        return symbols @ self._spreading.conj().T, noise_var
 
     def log_likelihoods(self, symbols: Array, noise_var: Array) -> Array:
         """[batch, class], up to a constant per report. The coefficients count as Gaussian noise."""

@@ -103,3 +103,11 @@ def test_a_run_gives_each_schemes_ratio():
         else:
             assert 5 < ratio_db["bits"] < 6.2
         assert np.isnan(ratio_db["perfect"])
+
+
+def test_pca_spreads_its_values_and_so_loses_little_to_the_limit():
+    sweep = {"uplink.peak_limit_db": [6, 100]}
+    table = linksim.run("dense-urban", set={"drops": 64}, only=["pca"], sweep=sweep).set_index("scheme")
+    free = linksim.run("dense-urban", set={"drops": 64}, only=["pca"], sweep={}).set_index("scheme")
+    assert list(table.sgcs["pca"]) == pytest.approx([free.sgcs["pca"]] * 2, abs=0.006)
+    assert table.papr_db["pca"].max() < free.papr_db["pca"] - 2

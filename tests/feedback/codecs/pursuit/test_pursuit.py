@@ -70,7 +70,7 @@ def test_a_writer_knows_when_its_symbols_no_longer_fit():
     assert fitting == [True] * 4 + [False] * 46
 
 
-@pytest.mark.parametrize(("layers", "bits"), [(1, 140), (2, 260)])
+@pytest.mark.parametrize(("layers", "bits"), [(1, 140), (2, 250)])
 def test_half_the_bits_of_combination_6_give_its_sgcs_on_dense_urban(layers, bits):
     keys = {"drops": 64, "uplink.model": "ideal", "downlink.layers": layers, "schemes.pursuit.bits": bits}
     table = linksim.run("dense-urban", set=keys, sweep={}, only=["pursuit", "etype2-6"]).set_index("scheme")
