@@ -95,7 +95,7 @@ def ring_in_octave(coder: Coder, ring: int, number: int) -> int:
 def new_mixture(sizes: Array, tables: Array, paths: int, origin: int) -> Array:
     """`below` for that many paths, with only kernel 0, which lies around the cell `origin`."""
     below = np.empty((len(sizes), tables.shape[2] // 2 + 1, paths + 1))
-    add_kernel(sizes, tables, below, np.int64(0), origin)
+    add_kernel(sizes, tables, below, 0, origin)
     return below
 
 

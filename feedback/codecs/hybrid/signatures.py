@@ -26,7 +26,8 @@ class Signatures:
         rng, (layers, classes, tx), uses = np.random.default_rng(38_211), directions.shape, len(powers)
 
         def gaussian(*shape: int) -> Array:
-            return rng.standard_normal((*shape, 2), np.float32).view(np.complex64)[..., 0] * 0.5**0.5
+            parts = rng.standard_normal((*shape, 2), np.float32) * np.float32(0.5**0.5)
+            return parts.view(np.complex64).reshape(shape)
 
         # For random a and b, conj(aᴴw) · bᴴw of two directions w correlate by exactly their SGCS.
         sums = (OWN_SHARE * TERMS * layers) ** 0.5 * gaussian(classes, uses)

@@ -24,7 +24,7 @@ from feedback.codecs.pursuit.waves import (
 )
 
 FINEST_STEP = 4e-3
-"""For a layer of norm 1. Finer steps would gain less than 0.0001 of SGCS for each wave."""
+"""For a layer of norm 1. A finer step, or a weaker wave, would gain less than 0.0001 of SGCS."""
 DETAIL_FINENESS = 0.9
 """The points per step that details should get. Waves are added for as long as that leaves bits to spare."""
 SPARE_BITS = 5.5
@@ -105,8 +105,8 @@ def _pursue(
             retarget(wanted, earlier, target, residual)
 
         spare_bits = _spare_bits(layout, waves, count, bits) if count > layout.anchors else math.inf
-        if spare_bits < -SPARE_BITS and count > 1:
-            weakest = _weakest(layout, waves[:count])
+        weakest = _weakest(layout, waves[:count])
+        if count > 1 and (spare_bits < -SPARE_BITS or magnitude(waves[weakest]) < FINEST_STEP):
             steer(layout, waves[weakest], factors)
             add(layout, waves[weakest], factors, 1.0, residual)
             waves[weakest] = waves[count - 1]

@@ -22,6 +22,11 @@ def test_one_ray_off_the_grid_is_found_at_any_delay():
     assert score(Rays(LINK.grid, 0, paths=1).at(0), LINK, 40) > 0.999
 
 
+def test_bits_that_the_channel_does_not_need_stay_zero():
+    codec = Pursuit(PursuitSettings(bits=8192), LINK)
+    assert not codec.encode(Rays(LINK.grid, 0, paths=1).at(0)).bits[:, 300:].any()
+
+
 def test_more_bits_are_better_from_one_bit_up():
     h = Rays(LINK.grid, 0, drops=64).at(0)
     scores = [score(h, LINK, bits) for bits in (1, 5, 10, 20, 40, 80, 160, 320, 640)]
