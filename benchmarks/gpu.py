@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 import linksim
-from benchmarks.plain_network import PlainFistaNet, keras_fit_per_second
+from benchmarks.plain_network import keras_fit_per_second, plain_form
 from benchmarks.timing import Race, per_second
 from feedback.codecs.fista_net.codec import FistaNet
 from feedback.link import Link
@@ -45,7 +45,7 @@ def _decoding() -> Race:
     if not error_db < LARGEST_ERROR_DB:
         raise SystemExit(f"{where} differs from the CPU kernel by {error_db:.0f} dB")
 
-    plain, gain = PlainFistaNet(codec.arrays, codec.image_shape), ops.convert_to_tensor(codec.arrays["gain"])
+    plain, gain = plain_form(codec), ops.convert_to_tensor(codec.arrays["gain"])
     plain.decode(ops.ones((1, codec.values)), ops.ones((1, codec.values)))
     peer = compiled.backend_function(
         lambda: lambda v, n: restore_scale(ops, plain.decode(v, n), n, gain), batch

@@ -73,9 +73,31 @@ class PlainFistaNet(keras.Model):  # type: ignore[misc]
         return self.decode(values, ops.zeros_like(values))
 
 
+class PlainFineNet(PlainFistaNet):
+    """The same on a codec's oversampled grid, with the interpolation as a dense matrix."""
+
+    def __init__(self, codec: FistaNet) -> None:
+        grid = codec.fine_grid
+        unit_images = np.eye(codec.reals, dtype=np.float32).view(np.complex64).reshape(-1, *grid.coarse_shape)
+        to_fine = grid.to_fine(unit_images).reshape(codec.reals, -1).view(np.float32)
+        super().__init__(codec.arrays | {"matrix": to_fine.T @ codec.arrays["matrix"]}, (*grid.shape, 2))
+        self.to_fine, self.gain = to_fine, grid.redundancy**0.5
+
+    def decode(self, values: Tensor, noise_var: Tensor) -> Tensor:
+        return ops.matmul(super().decode(self.gain * values, noise_var), self.to_fine.T / self.gain)
+
+    def call(self, image: Tensor) -> Tensor:
+        return super().call(ops.matmul(image, self.to_fine))
+
+
+def plain_form(codec: FistaNet) -> PlainFistaNet:
+    """A loaded codec in plain layers."""
+    return PlainFistaNet(codec.arrays, codec.image_shape) if codec.oversampling == 1 else PlainFineNet(codec)
+
+
 def plain_decoder(codec: FistaNet) -> Any:
     """A loaded codec's `decode_image(values, noise_var)` as an unfolded `tf.function`."""
-    plain = PlainFistaNet(codec.arrays, codec.image_shape)
+    plain = plain_form(codec)
     plain.decode(*np.ones((2, 1, codec.values), np.float32))
 
     def decode(values: Tensor, noise_var: Tensor) -> Tensor:
@@ -86,7 +108,7 @@ def plain_decoder(codec: FistaNet) -> Any:
 
 def keras_fit_per_second(codec: FistaNet, images: Array, batch: int) -> float:
     """The samples that `fit` trains on in a second, once it has compiled."""
-    plain, flat = PlainFistaNet(codec.arrays, codec.image_shape), images.reshape(len(images), -1)
+    plain, flat = plain_form(codec), images.reshape(len(images), -1)
     plain.compile(keras.optimizers.Adam(), "mse")
     with silenced():
         return per_second(lambda: plain.fit(flat, flat, batch, verbose=0), len(flat), 3)

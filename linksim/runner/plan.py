@@ -20,7 +20,7 @@ from linksim.loop.specs import ChannelSpec, CodecSpec, MixtureSpec
 from linksim.metrics.catalogue import REFERENCES
 from linksim.network.sizes import check_network
 from linksim.plugins.catalogue import CHANNEL_CATALOGUE, CODEC_CATALOGUE, Catalogue
-from linksim.runner.named_weights import with_taps_of_weights
+from linksim.runner.named_weights import with_keys_of_weights
 from linksim.scenario.errors import located
 from linksim.scenario.network import Network
 from linksim.scenario.schema import OwnChannel, OwnCodec, PerUser, Scenario
@@ -178,7 +178,7 @@ class Plan:
             ri_cqi, is_sounding = _ri_cqi(scenario.downlink, link), issubclass(cls, Srs)
             uplink = SoundingConfig.uplink_for(scenario.uplink, ri_cqi) if is_sounding else scenario.uplink
             link = replace(link, channel_uses=CsiReportConfig.codec_budget(uplink, ri_cqi, link.layers))
-            spec = CodecSpec(name, cls, with_taps_of_weights(settings, link.grid), link, trained_on)
+            spec = CodecSpec(name, cls, with_keys_of_weights(settings, link.grid), link, trained_on)
             codecs = self._codecs_by_rank(spec, ri_cqi, uplink)
 
             def report_config() -> CsiReportConfig:

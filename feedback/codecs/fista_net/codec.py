@@ -9,7 +9,7 @@ from feedback.codec import Complexity
 from feedback.codecs.fista_net import principal_start
 from feedback.codecs.fista_net.companded import CompandedCodec, CompandedSettings
 from feedback.codecs.fista_net.networks import AuthorsNetworks, FistaNetworks, UnrolledNetworks
-from feedback.codecs.fista_net.stages import Form, Weights, layout_for
+from feedback.codecs.fista_net.stages import Form, Net, Weights, layout_for
 from feedback.messages import Estimate, Received, Report
 from feedback.networks import measuring
 
@@ -26,8 +26,8 @@ class FistaNet(CompandedCodec):
     Settings = FistaNetSettings
     _from_authors = False
 
-    def nets(self) -> dict[str, tuple[int, int]]:
-        return {"": (self.reals, self.values)}
+    def nets(self) -> dict[str, Net]:
+        return {"": Net(self.fine_grid, self.values)}
 
     def other_shapes(self) -> dict[str, tuple[int, ...]]:
         return {"matrix": (self.reals, self.values)}
@@ -37,7 +37,7 @@ class FistaNet(CompandedCodec):
 
     def start_from(self, images: Array) -> dict[str, Array]:
         matrix = measuring.first_matrix(images, self.values)
-        return {"matrix": matrix, "layout": layout_for(images, self.representation.beam_axes)}
+        return {"matrix": matrix, "layout": layout_for(images, self.fine_grid, self.representation.beam_axes)}
 
     def start_from_components(self, images: Array) -> dict[str, Array] | None:
         components = principal_start.strongest_components(images, self.values)
@@ -45,11 +45,11 @@ class FistaNet(CompandedCodec):
             return None
         gains = principal_start.power_gains(components.powers, self.values, self.stages)
         matrix = principal_start.encoder(components, gains, self.values)
-        return {"matrix": matrix, "layout": layout_for(images, self.representation.beam_axes)}
+        return {"matrix": matrix, "layout": layout_for(images, self.fine_grid, self.representation.beam_axes)}
 
     def networks_in(self, form: Form, weights: Weights) -> UnrolledNetworks:
         kind = AuthorsNetworks if self._from_authors else FistaNetworks
-        return self.companded(kind(form, weights, self.recipe.paper, self.image_size))
+        return self.companded(kind(form, weights, self.recipe.paper, self.fine_grid))
 
     def load(self, arrays: dict[str, Array]) -> None:
         super().load(arrays)

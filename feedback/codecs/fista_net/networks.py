@@ -4,8 +4,10 @@ import math
 from abc import ABC, abstractmethod
 
 from feedback.arrays import Tensor
+from feedback.codecs.fista_net.fine_stages import stages_on
 from feedback.codecs.fista_net.stages import Form, Trace, Weights, of_net, stage_loss
 from feedback.networks.scale import restore_scale
+from feedback.numerics.fine_grid import FineGrid
 
 
 class UnrolledNetworks(ABC):
@@ -44,10 +46,10 @@ class UnrolledNetworks(ABC):
 class FistaNetworks(UnrolledNetworks):
     """FISTA-Net on a whole image. Its gradient steps reuse the encoder's matrix."""
 
-    def __init__(self, form: Form, weights: Weights, paper_loss: bool, shape: tuple[int, int]) -> None:
+    def __init__(self, form: Form, weights: Weights, paper_loss: bool, grid: FineGrid) -> None:
         super().__init__(form, weights, paper_loss)
         self.matrix = weights["matrix"]
-        self._stages = form.stages(of_net(weights, ""), self.matrix, shape)
+        self._stages = stages_on(grid, form, of_net(weights, ""), self.matrix)
 
     def recover(self, values: Tensor, noise_var: Tensor, images: Tensor | None) -> tuple[Tensor, Tensor]:
         trace = self._stages(values, noise_var)

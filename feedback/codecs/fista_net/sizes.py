@@ -5,6 +5,8 @@ PATCH = 3 * 3 * 2
 """The real values that a 3×3 convolution reads of a complex image."""
 CONVOLUTIONS = ("r", "s1", "s2", "s1_inverse", "s2_inverse", "d")
 PAPER_STAGES = 20
+FINE_STAGES = 10
+"""The default on an oversampled grid, where a stage does more and costs more."""
 
 
 def stage_shapes() -> dict[str, tuple[int, ...]]:

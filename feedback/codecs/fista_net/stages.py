@@ -10,11 +10,26 @@ from feedback.arrays import Array, Tensor
 from feedback.codecs.fista_net.sizes import CONVOLUTIONS, stage_shapes
 from feedback.networks.losses import squared_error
 from feedback.networks.scale import Ops, unit_power
+from feedback.numerics.fine_grid import FineGrid
 
 STAGE_WEIGHT = SYMMETRY_WEIGHT = 0.01  # μ and ζ of the paper's eq. (13)
 
 Weights = Mapping[str, Tensor]
 """A codec's weights by name. A FISTA-Net's share a prefix, and each holds all of its stages, stacked."""
+
+
+class Net(NamedTuple):
+    """The size of one FISTA-Net."""
+
+    grid: FineGrid
+    """On which its stages work."""
+    values: int
+    """That it reads."""
+
+    @property
+    def reals(self) -> int:
+        """Of the image that its stages see."""
+        return 2 * self.grid.entries
 
 
 class Trace(NamedTuple):
@@ -78,8 +93,10 @@ def first_stages(stages: int, rng: np.random.Generator) -> dict[str, Array]:
     }
 
 
-def layout_for(images: Array, beam_axes: tuple[int, ...]) -> Array:
+def layout_for(images: Array, grid: FineGrid, beam_axes: tuple[int, ...]) -> Array:
     """Beams wrap around and convolutions do not, so this puts the image's edge at the weakest beams."""
+    some = np.ascontiguousarray(images[: max(1, len(images) // grid.redundancy)])
+    images = grid.to_fine(some.view(np.complex64)[..., 0])[..., None].view(np.float32)
     power = np.square(images).sum((0, 3))
     layout = np.arange(math.prod(images.shape[1:]), dtype=np.float32).reshape(images.shape[1:])
     for axis in beam_axes:

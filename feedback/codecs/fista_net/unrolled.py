@@ -11,7 +11,7 @@ from feedback.arrays import Array, ceil_div
 from feedback.codecs.fista_net import cost, principal_start, sizes
 from feedback.codecs.fista_net.networks import UnrolledNetworks
 from feedback.codecs.fista_net.settings import SMALL_IMAGE_REALS, UnrolledSettings
-from feedback.codecs.fista_net.stages import Form, Weights, first_stages
+from feedback.codecs.fista_net.stages import Form, Net, Weights, first_stages
 from feedback.link import Link
 from feedback.networks import measuring
 from feedback.networks.codec import NetworkCodec
@@ -19,6 +19,7 @@ from feedback.networks.runtimes import device
 from feedback.networks.scale import FIRST_GAIN
 from feedback.networks.training.learner import Images, Learner, Objective
 from feedback.networks.training.recipe import SHARD
+from feedback.numerics.fine_grid import FineGrid
 from feedback.numerics.threads import cores, map_chunks
 from feedback.settings import InputError
 from feedback.storage.shapes import check_shapes
@@ -34,11 +35,14 @@ class UnrolledCodec(NetworkCodec):
 
     def __init__(self, settings: UnrolledSettings, link: Link) -> None:
         super().__init__(settings, link)
-        self.stages = settings.stages
+        domain = self.representation.domain
+        self.oversampling = settings.oversampling_in(domain, self.values)
+        self.stages = settings.stages_at(self.oversampling)
+        self.fine_grid = FineGrid.of(domain, self.oversampling) if domain else FineGrid(self.image_size)
 
     @abstractmethod
-    def nets(self) -> dict[str, tuple[int, int]]:
-        """Each FISTA-Net's (real values recovered, values read), by the prefix of its weights' names."""
+    def nets(self) -> dict[str, Net]:
+        """Each FISTA-Net, by the prefix of its weights' names."""
 
     @abstractmethod
     def other_shapes(self) -> dict[str, tuple[int, ...]]:
@@ -65,13 +69,13 @@ class UnrolledCodec(NetworkCodec):
         return stacks | self.other_shapes() | {"gain": (len(FIRST_GAIN),)}
 
     def layout_shapes(self) -> dict[str, tuple[int, ...]]:
-        return {f"{prefix}layout": (reals,) for prefix, (reals, _) in self.nets().items()}
+        return {f"{prefix}layout": (net.reals,) for prefix, net in self.nets().items()}
 
     def parameters(self) -> int:
         return sum(map(math.prod, self.trained_shapes().values()))
 
     def stages_macc(self) -> int:
-        return self.stages * sum(sizes.stage_macc(*net) for net in self.nets().values())
+        return self.stages * sum(sizes.stage_macc(net.reals, net.values) for net in self.nets().values())
 
     def start_from_components(self, images: Array) -> dict[str, Array] | None:
         """As `start_from`, with `principal_start`'s encoder; None where that does not suit the images."""
@@ -116,13 +120,17 @@ class UnrolledCodec(NetworkCodec):
         seconds = cost.training_s(self.recipe, self.complexity(), self.stages_macc(), self.link.grid.entries)
         return seconds / 60
 
+    def trained_for(self) -> dict[str, Any]:
+        stages = self.settings.stages_at(self.oversampling)
+        return super().trained_for() | {"oversampling": self.oversampling, "stages": stages}
+
     def export(self, weights: dict[str, Array]) -> dict[str, Array]:
         return super().export(weights) | {"matrix": self.networks_in(_kernel_form(), weights).matrix}
 
     def load(self, arrays: dict[str, Array]) -> None:
         super().load(arrays)
         steps = arrays.get(f"{next(iter(self.nets()))}step")
-        self.stages = self.settings.stages if steps is None else steps.size
+        self.stages = self.settings.stages_at(self.oversampling) if steps is None else steps.size
         matrix = {"matrix": (math.prod(self.input_shape), self.values)}
         check_shapes(arrays, {**self.trained_shapes(), **self.layout_shapes(), **matrix})
         vars(self).pop("_on_kernel", None)
@@ -139,7 +147,7 @@ class UnrolledCodec(NetworkCodec):
         if device.gpu():
             return super().decode_image(values, noise_var)
         networks, shards_a_core = self._on_kernel, ceil_div(len(values), SHARD * cores())
-        shards = max(1, min(shards_a_core, DECODED_REALS // (SHARD * self.reals)))
+        shards = max(1, min(shards_a_core, DECODED_REALS // (SHARD * 2 * self.fine_grid.entries)))
         return map_chunks(
             lambda *codewords: networks.decode(*codewords)[0], SHARD * shards, values, noise_var
         )

@@ -10,6 +10,7 @@ from feedback.arrays import Array, energy, unit_norm
 from feedback.codecs.linear import LinearCodec, LinearSettings
 from feedback.domain import AngularDelay
 from feedback.fitting import Fitted, Training
+from feedback.link import Link
 from feedback.messages import Estimate, Received, Report
 from feedback.numerics.pilot_noise import denoised, is_silent
 from feedback.numerics.threads import map_rows
@@ -17,7 +18,10 @@ from feedback.storage.shapes import check_shapes
 
 TUNED_SNR_DB = np.array([-20.0, -10, -5, 0, 5, 10, 20, 30, 50])
 LOWEST_THRESHOLD, HIGHEST_THRESHOLD = 1e-3, 4.0  # over the RMS entry of Wᵀs
-CACHED_ENTRIES = 2**14  # a solver's arrays of this size stay in the processor's cache
+CACHED_ENTRIES, CACHED_UNKNOWNS = (
+    2**14,
+    2**16,
+)  # a solver's arrays of these sizes stay in the processor's cache
 MODEL_ERROR = 0.01  # the variance that a value is taken to have from imperfect sparsity alone
 
 
@@ -78,6 +82,11 @@ class CompressedSensing(LinearCodec):
     settings: SensingSettings
     domain: AngularDelay
 
+    def __init__(self, settings: SensingSettings, link: Link) -> None:
+        super().__init__(settings, link)
+        self.unknowns = self.entries
+        """The complex numbers that the solver works on."""
+
     @abstractmethod
     def solve(self, misfit: Misfit, thresholds: Array) -> Array:
         """The images that minimise misfit + threshold · penalty. thresholds: [iteration, batch, 1, 1]."""
@@ -122,7 +131,9 @@ class CompressedSensing(LinearCodec):
         return Fitted(arrays, {"method": "threshold search", "samples": len(images)}, scores)
 
     def training_minutes(self) -> float:
-        return 0.01 + self._tuning_samples * self.entries * self.settings.iterations * 1e-8
+        return (
+            0.01 + self._tuning_samples * self.settings.iterations * (self.entries + self.unknowns / 5) * 1e-8
+        )
 
     def load(self, arrays: dict[str, Array]) -> None:
         levels = len(TUNED_SNR_DB)
@@ -136,7 +147,7 @@ class CompressedSensing(LinearCodec):
     @property
     def _tuning_samples(self) -> int:
         """Few numbers are tuned, so the larger the images, the fewer will do."""
-        fewest = np.clip(2**18 // self.entries, 4, 32)
+        fewest = np.clip(2**18 // max(self.entries, self.unknowns // 4), 4, 32)
         return int(np.clip(2**16 // self.entries, fewest, 256))
 
     def _measure(self, images: Array) -> Array:
@@ -145,7 +156,7 @@ class CompressedSensing(LinearCodec):
     def _recover(self, values: Array, weights: Array, threshold: Array) -> Array:
         """The three images that the estimate mixes: [batch, 3, entry], complex64."""
         parts = np.empty((len(values), 3, self.entries), np.complex64)
-        step = max(1, CACHED_ENTRIES // self.entries)
+        step = max(1, min(CACHED_ENTRIES // self.entries, CACHED_UNKNOWNS // self.unknowns))
         for start in range(0, len(values), step):
             rows = slice(start, start + step)
             target, weight = np.zeros((2, len(values[rows]), 2 * self.entries), np.float32)

@@ -10,7 +10,7 @@ from feedback.codec import Complexity
 from feedback.codecs.fista_net import principal_start
 from feedback.codecs.fista_net.companded import CompandedCodec, CompandedSettings
 from feedback.codecs.fista_net.networks import UnrolledNetworks
-from feedback.codecs.fista_net.stages import Form, Weights, layout_for
+from feedback.codecs.fista_net.stages import Form, Net, Weights, layout_for
 from feedback.codecs.tslr.networks import TslrNetworks, first_encoder
 from feedback.link import Link
 from feedback.networks import measuring
@@ -44,9 +44,9 @@ class Tslr(CompandedCodec):
         self.first_values, self.second_values = self.divide_values(share)
         self.low_rank = settings.start == "low-rank"
 
-    def nets(self) -> dict[str, tuple[int, int]]:
-        first = {"first_": (self.first_reals, self.first_values)} if self.low_rank else {}
-        return first | {"second_": (self.reals, self.values)}
+    def nets(self) -> dict[str, Net]:
+        first = Net(self.fine_grid.along(0, self.width), self.first_values)
+        return ({"first_": first} if self.low_rank else {}) | {"second_": Net(self.fine_grid, self.values)}
 
     def other_shapes(self) -> dict[str, tuple[int, ...]]:
         shapes: dict[str, tuple[int, ...]] = {
@@ -88,9 +88,9 @@ class Tslr(CompandedCodec):
         return weights | self._layouts_and_ridge(images, weights, log_misfit=FAINT_START)
 
     def _layouts_and_ridge(self, images: Array, weights: Weights, log_misfit: float) -> dict[str, Array]:
-        rest = {"second_layout": layout_for(images, self.representation.beam_axes)}
+        rest = {"second_layout": layout_for(images, self.fine_grid, self.representation.beam_axes)}
         if self.low_rank:
-            rest["first_layout"] = layout_for(_mixed(images, weights), (0,))
+            rest["first_layout"] = layout_for(_mixed(images, weights), self.nets()["first_"].grid, (0,))
             rest["ridge"] = np.array([log_misfit, 0], np.float32)
         return rest
 
@@ -108,7 +108,7 @@ class Tslr(CompandedCodec):
         return np.ascontiguousarray(np.fft.ifft(np.eye(columns), norm="ortho")[:, picked], np.complex64)
 
     def networks_in(self, form: Form, weights: Weights) -> UnrolledNetworks:
-        return self.companded(TslrNetworks(form, weights, self.recipe.paper, self.image_size, self.low_rank))
+        return self.companded(TslrNetworks(form, weights, self.recipe.paper, self.fine_grid, self.low_rank))
 
 
 def _mixed(images: Array, weights: Weights) -> Array:

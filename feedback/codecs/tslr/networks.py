@@ -5,10 +5,12 @@ import math
 import numpy as np
 
 from feedback.arrays import Tensor
+from feedback.codecs.fista_net.fine_stages import stages_on
 from feedback.codecs.fista_net.networks import UnrolledNetworks
 from feedback.codecs.fista_net.stages import Form, Trace, Weights, of_net, stage_loss
 from feedback.codecs.tslr.column_space import LowRankStart, times_j
 from feedback.networks.scale import Ops
+from feedback.numerics.fine_grid import FineGrid
 
 SIDES = ("left_", "right_")
 
@@ -38,18 +40,19 @@ class TslrNetworks(UnrolledNetworks):
     """
 
     def __init__(
-        self, form: Form, weights: Weights, paper_loss: bool, shape: tuple[int, int], low_rank: bool
+        self, form: Form, weights: Weights, paper_loss: bool, grid: FineGrid, low_rank: bool
     ) -> None:
         super().__init__(form, weights, paper_loss)
-        self._shape, self._low_rank = shape, low_rank
-        self._first_shape = shape[0], weights["mixing"].shape[1] // 2
+        self._shape, self._low_rank = grid.coarse_shape, low_rank
+        first_grid = grid.along(0, weights["mixing"].shape[1] // 2)
+        self._first_shape = first_grid.coarse_shape
         self.matrix = self.ops.concatenate(
             [first_encoder(self.ops, weights), weights["second_matrix"]], axis=1
         )
-        self._second = form.stages(of_net(weights, "second_"), self.matrix, shape)
+        self._second = stages_on(grid, form, of_net(weights, "second_"), self.matrix)
         if low_rank:
-            self._first = form.stages(of_net(weights, "first_"), weights["first_matrix"], self._first_shape)
-            self._start = LowRankStart(form, self.matrix, shape[0], weights["ridge"])
+            self._first = stages_on(first_grid, form, of_net(weights, "first_"), weights["first_matrix"])
+            self._start = LowRankStart(form, self.matrix, self._shape[0], weights["ridge"])
 
     def recover(self, values: Tensor, noise_var: Tensor, images: Tensor | None) -> tuple[Tensor, Tensor]:
         start, first_terms = self._stage_one(values, noise_var, images) if self._low_rank else (None, 0.0)
@@ -73,16 +76,14 @@ class TslrNetworks(UnrolledNetworks):
 class FactorNetworks(UnrolledNetworks):
     """Two FISTA-Nets clean the factors A and B, and the estimate is A Bᵀ."""
 
-    def __init__(
-        self, form: Form, weights: Weights, paper_loss: bool, shape: tuple[int, int], rank: int
-    ) -> None:
+    def __init__(self, form: Form, weights: Weights, paper_loss: bool, grid: FineGrid, rank: int) -> None:
         super().__init__(form, weights, paper_loss)
-        self._shape, self._rank = shape, rank
+        self._shape, self._rank = grid.coarse_shape, rank
         left, right = (weights[f"{side}matrix"] for side in SIDES)
         self._left_values = left.shape[1]
         self.matrix = _block_diagonal(self.ops, left, right)
-        self._left = form.stages(of_net(weights, "left_"), left, (shape[0], rank))
-        self._right = form.stages(of_net(weights, "right_"), right, (shape[1], rank))
+        self._left = stages_on(grid.along(0, rank), form, of_net(weights, "left_"), left)
+        self._right = stages_on(grid.along(1, rank), form, of_net(weights, "right_"), right)
 
     def recover(self, values: Tensor, noise_var: Tensor, images: Tensor | None) -> tuple[Tensor, Tensor]:
         count = self._left_values

@@ -6,7 +6,7 @@ from pydantic import Field
 from feedback.arrays import Array
 from feedback.codec import Complexity
 from feedback.codecs.fista_net.settings import UnrolledSettings
-from feedback.codecs.fista_net.stages import Form, Weights, layout_for
+from feedback.codecs.fista_net.stages import Form, Net, Weights, layout_for
 from feedback.codecs.fista_net.unrolled import UnrolledCodec
 from feedback.codecs.tslr.networks import SIDES, FactorNetworks
 from feedback.link import Link
@@ -55,18 +55,21 @@ class TslrSvd(UnrolledCodec):
         self.input_shape = (rows + columns, self.rank, 2)
         self.codewords = self.divide_values(rows / (rows + columns))
 
-    def nets(self) -> dict[str, tuple[int, int]]:
-        sides = zip(SIDES, self.image_size, self.codewords, strict=True)
-        return {side: (2 * size * self.rank, values) for side, size, values in sides}
+    def nets(self) -> dict[str, Net]:
+        return {
+            side: Net(self.fine_grid.along(axis, self.rank), self.codewords[axis])
+            for axis, side in enumerate(SIDES)
+        }
 
     def other_shapes(self) -> dict[str, tuple[int, ...]]:
-        return {f"{side}matrix": shape for side, shape in self.nets().items()}
+        sides = zip(SIDES, self.image_size, self.codewords, strict=True)
+        return {f"{side}matrix": (2 * size * self.rank, values) for side, size, values in sides}
 
     def complexity(self) -> Complexity:
         """The SVD is estimated at 4 m n² + 8 n³ complex operations, for the short side n."""
         short, long = sorted(self.image_size)
         svd = 2 * (4 * long * short**2 + 8 * short**3)
-        encoder = svd + sum(reals * values for reals, values in self.nets().values())
+        encoder = svd + sum(reals * values for reals, values in self.other_shapes().values())
         return self.report_complexity(
             self.parameters(), encoder, self.stages_macc() + 2 * self.rank * self.reals
         )
@@ -79,10 +82,9 @@ class TslrSvd(UnrolledCodec):
         factors, weights = np.split(self.encoder_input(images), [self.image_size[0]], 1), {}
         for axis, side in enumerate(SIDES):
             weights[f"{side}matrix"] = measuring.first_matrix(factors[axis], self.codewords[axis])
-            weights[f"{side}layout"] = layout_for(
-                factors[axis], (0,) if axis in self.representation.beam_axes else ()
-            )
+            beam_axes = (0,) if axis in self.representation.beam_axes else ()
+            weights[f"{side}layout"] = layout_for(factors[axis], self.nets()[side].grid, beam_axes)
         return weights
 
     def networks_in(self, form: Form, weights: Weights) -> FactorNetworks:
-        return FactorNetworks(form, weights, self.recipe.paper, self.image_size, self.rank)
+        return FactorNetworks(form, weights, self.recipe.paper, self.fine_grid, self.rank)

@@ -29,7 +29,7 @@ from linksim.scenario.study import load_study
 from linksim.scenario.values import parse_value, split_assignment
 
 COMMAND = "python -m linksim.runner.weights.bundle"
-LARGE_MATRIX = 2**19
+LARGE_MATRIX = 2**16
 
 
 def bundle(scenario: str, scheme: str, assignments: list[str]) -> Path:

@@ -94,8 +94,9 @@ def _check_named(stored: WeightsKey, spec: CodecSpec, codec: TrainedCodec) -> No
         different = {key: pair for key, pair in different.items() if key in wanted and key in stored.settings}
     different.pop("training", None)
     different.pop("peak_limit_db", None)
-    # The rest follows from the shape and the taps, so those are named first.
-    mismatches |= {key: different[key] for key in ("shape", "taps", *different) if key in different}
+    # The rest follows from the shape, the taps and the grid, so those are named first.
+    in_order = ("shape", "taps", "oversampling", *different)
+    mismatches |= {key: different[key] for key in in_order if key in different}
     for key, (theirs, ours) in mismatches.items():
         if theirs == ours:
             continue

@@ -21,11 +21,13 @@ from tests.feedback.networks.random_weights import with_random_weights
 CASES = {
     "odd sizes": (FistaNet, Grid(3, 1, Panel(5)), 17, {"stages": 3}),
     "several chunks and panels": (FistaNet, Grid(1, 6, Panel(7)), 33, {"stages": 2, "ratio": 0.5}),
-    "whole tiles": (FistaNet, Grid(1, 4, Panel(8)), 16, {"stages": 2}),
+    "whole tiles": (FistaNet, Grid(1, 4, Panel(8)), 16, {"stages": 2, "oversampling": 1}),
     "one pixel": (FistaNet, Grid(1, 1, Panel(1)), 1, {"stages": 2, "ratio": 0.5}),
     "tslr": (Tslr, Grid(1, 5, Panel(7)), 5, {"stages": 2}),
     "tslr with few unknowns": (Tslr, Grid(1, 9, Panel(3)), 5, {"stages": 1, "width": 1, "ratio": 0.5}),
     "tslr from zero": (Tslr, Grid(3, 1, Panel(5)), 3, {"stages": 1, "start": "zero"}),
+    "tslr in the paper's form": (Tslr, Grid(1, 5, Panel(7)), 5, {"stages": 1, "oversampling": 1}),
+    "tslr-svd with fine taps": (TslrSvd, Grid(3, 2, Panel(5)), 3, {"stages": 1, "oversampling": 2}),
     "tslr-svd": (TslrSvd, Grid(1, 5, Panel(7)), 19, {"stages": 2}),
 }
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import linksim
-from benchmarks.plain_network import PlainFistaNet
+from benchmarks.plain_network import PlainFistaNet, plain_form
 from feedback.codecs.fista_net.codec import FistaNet
 from feedback.codecs.fista_net.kernel.form import KernelForm
 from feedback.codecs.tslr.codec import Tslr
@@ -34,13 +34,13 @@ def assert_close(found, expected):
     np.testing.assert_allclose(found, expected, atol=1e-4 * abs(expected).max())
 
 
-@pytest.mark.parametrize("grid", [EVEN, ODD])
-def test_both_forms_of_fista_net_equal_plain_keras_layers(grid):
-    codec = with_random_weights(FistaNet, grid, stages=3)
+@pytest.mark.parametrize(
+    ("grid", "oversampling"), [(EVEN, 1), (EVEN, 2), (ODD, 1), (Grid(3, 2, Panel(3, 2, 2)), 2)]
+)
+def test_both_forms_of_fista_net_equal_plain_keras_layers(grid, oversampling):
+    codec = with_random_weights(FistaNet, grid, stages=3, oversampling=oversampling)
     values, noise_var = noisy_codewords(codec)
-    plain = PlainFistaNet(codec.arrays, codec.image_shape).decode(
-        *map(ops.convert_to_tensor, (values, noise_var))
-    )
+    plain = plain_form(codec).decode(*map(ops.convert_to_tensor, (values, noise_var)))
     expected = restore_scale(np, to_numpy(plain), noise_var, codec.arrays["gain"])
     assert_close(codec.decode_image(values, noise_var), expected)
     assert_close(codec.network.decode(*map(ops.convert_to_tensor, (values, noise_var))), expected)
@@ -164,7 +164,7 @@ def test_the_first_encoder_is_orthonormal_and_spans_data_of_low_rank():
 
 
 @pytest.mark.parametrize(
-    ("name", "goals_db"), [("fista-net", [-6, -15, -21, -24]), ("tslr-svd", [-6, -15, -24, -31])]
+    ("name", "goals_db"), [("fista-net", [-9, -20, -30, -37]), ("tslr-svd", [-8, -18, -26, -33])]
 )
 def test_the_bundled_weights_meet_their_goals(name, goals_db):
     table = linksim.run("mmwave", only=[name], set={"drops": 256})

@@ -8,9 +8,11 @@ from feedback.arrays import energy
 from feedback.codecs.sensing.codec import Misfit
 from feedback.codecs.sensing.fista import Fista
 from feedback.codecs.sensing.tval3 import Tval3
+from feedback.contract import check_codec
 from feedback.domain import AngularDelay
 from feedback.link import Grid, Link, Panel
 from feedback.settings import InputError
+from linksim.channels.mmwave import MmWave
 from linksim.streams import complex_normal
 from tests.feedback.trials import Drawn, error_db, nmse_db, over_awgn, trained, training_on, unseen
 
@@ -36,13 +38,13 @@ def fista():
     return trained(Fista, SPARSE, ratio="1/3")
 
 
-def small_problem(codec_class, threshold):
+def small_problem(codec_class, threshold, **keys):
     """The solver's image for a 4×5 problem, and the dense form of its misfit."""
     rng = np.random.default_rng(0)
     phases = np.exp(2j * np.pi * rng.random(20)).astype(np.complex64)
     weight = (rng.random(40) * (rng.random(40) < 0.6)).astype(np.float32)
     target = rng.standard_normal(40, np.float32)
-    codec = codec_class(codec_class.Settings(), Link(Grid(1, 4, Panel(5))))
+    codec = codec_class(codec_class.Settings(**keys), Link(Grid(1, 4, Panel(5))))
     x = codec.solve(
         Misfit(phases, target[None], weight[None]), np.full((600, 1, 1, 1), threshold, np.float32)
     )
@@ -58,6 +60,31 @@ def test_fista_meets_the_optimality_conditions_of_the_lasso():
     assert 0 < active.sum() < 20
     np.testing.assert_allclose(pull[active], 0.3 * x[active] / abs(x[active]), atol=1e-3)
     assert abs(pull[~active]).max() <= 0.3
+
+
+def test_oversampled_fista_finds_the_lassos_image_for_a_dictionary_of_plane_waves():
+    image, matrix, target, weight = small_problem(Fista, 0.6, oversampling=3)
+    rx, tx = (np.exp(2j * np.pi * np.outer(range(3 * n), range(n)) / (3 * n)) / n**0.5 for n in (4, 5))
+    atoms = AngularDelay(Grid(1, 4, Panel(5))).forward(np.kron(rx, tx).reshape(-1, 1, 4, 5)).reshape(-1, 20).T
+    measured, x = matrix @ atoms, np.zeros(180, complex)
+    for _ in range(20_000):  # ISTA, on atoms of norm 1
+        x = x + measured.conj().T @ (weight * (target - (measured @ x).view(float))).view(complex) / 9
+        x *= np.maximum(1 - 0.6 / 9 / np.maximum(abs(x), 1e-12), 0)
+    assert np.count_nonzero(x) > 3
+    np.testing.assert_allclose(image.ravel(), atoms @ x, atol=0.01)
+
+
+def test_oversampling_recovers_paths_between_the_beams():
+    model = MmWave(MmWave.Settings(rx=6, tx=11, paths=1))
+    coarse, fine = (trained(Fista, model, oversampling=factor, iterations=30) for factor in (1, 4))
+    h = unseen(model, 1)
+    assert nmse_db(fine, h, 30) < min(-24, nmse_db(coarse, h, 30) - 10)
+    check_codec(fine, h[:32])
+
+
+def test_a_grid_too_large_for_memory_is_refused():
+    with pytest.raises(InputError, match="lower oversampling"):
+        Fista(Fista.Settings(oversampling=16), Link(Grid(52, 4, Panel(8, 4, 2))))
 
 
 def test_tval3_finds_the_minimum_that_a_general_optimiser_finds():
