@@ -7,12 +7,14 @@ from pathlib import Path
 
 import linksim
 from benchmarks import survey
+from benchmarks.network_sizes import SIZES
 from feedback.numerics.threads import cores
 from linksim.console import stderr
 
 RACES = (
     "end_to_end",
     "networks",
+    "network-training",
     "channels",
     "cdl",
     "uplink",
@@ -23,6 +25,7 @@ RACES = (
 )
 USUAL_PARTS = (*RACES, "survey", "training")
 PARTS = (*USUAL_PARTS, "gpu")
+SIZED_RACES = tuple(f"{part}:{size}" for part in ("networks", "network-training") for size in SIZES)
 
 
 def table(*header: str) -> None:
@@ -37,7 +40,8 @@ def races(parts: list[str]) -> str:
     table("Job", "Ours", "Peer", "Peer's speed", "Speed-up", "Goal", "Check")
     gaps = {}
     for part in parts:
-        for race in importlib.import_module(f"benchmarks.{part.replace('-', '_')}").races():
+        module, *sizes = part.split(":")
+        for race in importlib.import_module(f"benchmarks.{module.replace('-', '_')}").races(*sizes):
             speed_up, speeds = (
                 race.ours / race.peer,
                 (f"{race.ours:,.0f} {race.unit}s/s", f"{race.peer:,.0f}"),
@@ -83,11 +87,15 @@ def main() -> None:
         "parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; by default all but gpu"
     )
     parts = parser.parse_args().parts or USUAL_PARTS
-    if unknown := set(parts) - set(PARTS):
-        parser.error(f"no part {unknown.pop()}; choose from {', '.join(PARTS)}")
+    if unknown := set(parts) - {*PARTS, *SIZED_RACES}:
+        parser.error(f"no part {unknown.pop()}; choose from {', '.join(PARTS + SIZED_RACES)}")
     stderr.quiet = True
     print(f"{cores()} cores")
-    findings = [races(chosen)] if (chosen := [part for part in parts if part in (*RACES, "gpu")]) else []
+    findings = (
+        [races(chosen)]
+        if (chosen := [part for part in parts if part in (*RACES, *SIZED_RACES, "gpu")])
+        else []
+    )
     if "survey" in parts:
         findings.append(stages())
     if "training" in parts:
