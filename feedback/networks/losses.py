@@ -23,7 +23,7 @@ def sgcs(ops: Ops, decoded: Tensor, image: Tensor, to_subbands: Array) -> Tensor
     to_subbands: the real matrix [tap · re/im, subband · re/im] that turns a beam's taps into its subbands.
     """
     pairs = np.eye(to_subbands.shape[1] // 2, dtype=np.float32)
-    add_pairs, times_j = np.kron(pairs, np.float32([[1], [1]])), np.kron(pairs, np.float32([[0, 1], [-1, 0]]))
+    add_pairs, times_j = pairs.repeat(2, axis=0), np.kron(pairs, np.array([[0, 1], [-1, 0]], np.float32))
 
     def by_subband(x: Tensor, matrix: Array) -> Tensor:
         product = ops.matmul(ops.reshape(x, (-1, len(matrix))), matrix)

@@ -12,7 +12,9 @@ from feedback.arrays import Array
 from feedback.bits import ceil_log2
 from feedback.link import Panel
 from feedback.numerics.beams import dft_beams
+from feedback.numerics.threads import map_chunks
 
+CHUNK = 64
 DESIGN_ENERGY = 16.0
 """The energy of a turn's codeword over N0 that the code is chosen for."""
 LEAST_NOISE = np.float32(1e-2)
@@ -37,10 +39,15 @@ class Turns:
 
     def strongest(self, vectors: Array, count: int) -> Array:
         """The beams of most energy, the strongest first: [batch, count]. vectors: [batch, subband, tx]."""
+        return np.argsort(-map_chunks(self._energy, CHUNK, vectors), axis=1, kind="stable")[:, :count]
+
+    def _energy(self, vectors: Array) -> Array:
+        """[batch, beam], over all subbands and polarisations."""
         rows = vectors.reshape(-1, self._beams.shape[1])
         squares = np.square((rows @ self._beams.conj().T).view(np.float32))
-        energy = squares.reshape(len(vectors), -1, 2 * self.count).sum(1).reshape(-1, self.count, 2).sum(2)
-        return np.argsort(-energy, axis=1, kind="stable")[:, :count]
+        by_part = squares.reshape(len(vectors), -1, 2 * self.count).sum(1)
+        energy: Array = by_part[:, ::2] + by_part[:, 1::2]
+        return energy
 
     def steering(self, turn: Array) -> Array:
         """Each port's phase factor, which takes broadside to the beam: [batch, tx]. Numbers wrap around."""

@@ -96,7 +96,7 @@ class AnalogReport:
     def _signs(self) -> Array:
         """[turn, value of a layer]."""
         count = self._turns.count if self._turns else 1
-        return np.random.default_rng(0).choice(np.float32([-1, 1]), (count, self._sent))
+        return np.random.default_rng(0).choice(np.array([-1, 1], np.float32), (count, self._sent))
 
     def assemble(self, turn: Array, codewords: Array) -> Report:
         """The report has a mean square of 1."""

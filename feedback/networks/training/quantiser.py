@@ -15,8 +15,8 @@ from feedback.networks.scale import Ops, unit_power
 from feedback.networks.training.uplinks import Noise
 
 # The uniform quantisers of least error for a unit Gaussian, with 0 to 6 bits (Max, 1960)
-STEPS = np.float32([1, 1.596, 0.9957, 0.5860, 0.3352, 0.1881, 0.1041])
-ERRORS = np.float32([1, 0.3634, 0.1188, 0.03744, 0.01154, 0.003490, 0.001040])
+STEPS = np.array([1, 1.596, 0.9957, 0.5860, 0.3352, 0.1881, 0.1041], np.float32)
+ERRORS = np.array([1, 0.3634, 0.1188, 0.03744, 0.01154, 0.003490, 0.001040], np.float32)
 MOST_BITS = len(STEPS) - 1
 
 
