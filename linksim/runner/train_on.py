@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache, lru_cache
-from typing import Any, Protocol
+from typing import Any
 
 from pydantic import Field, TypeAdapter
 
@@ -14,6 +14,7 @@ from linksim.channels.file.training_file import TrainingFile, TrainingFileSettin
 from linksim.channels.samples import Samples
 from linksim.loop.specs import ChannelSpec
 from linksim.plugins.catalogue import CHANNEL_CATALOGUE
+from linksim.runner.parts import Parts
 from linksim.scenario.errors import located
 from linksim.scenario.schema import Channel
 
@@ -25,19 +26,12 @@ EQUIPMENT_KEYS = {
 the surroundings, so a sweep over those tests the same weights at every point."""
 
 
-class SharedSpecs(Protocol):
-    """Gives one spec for equal channels."""
-
-    def channel(self, settings: ChannelSettings, cls: type[ChannelModel] | None = None) -> ChannelSpec | None:
-        """None for a user's own model that must not run yet. cls: by default the one that is named."""
-
-
 class _Share(Settings):
     share: float = Field(1.0, gt=0, le=1e9)
 
 
 def training_channels(
-    tables: Sequence[dict[str, Any]], tested: ChannelSpec, seed: int, plan: SharedSpecs
+    tables: Sequence[dict[str, Any]], tested: ChannelSpec, seed: int, parts: Parts
 ) -> dict[ChannelSpec, float] | None:
     """Each table's channel and its share of the samples. None if one is code that must not run yet."""
     shares: dict[ChannelSpec, float] = {}
@@ -48,9 +42,9 @@ def training_channels(
             settings = _channel_adapter().validate_python(_equipment(keys.get("model"), tested) | keys)
             settings = settings.model_copy(update={"users": 1})
             if isinstance(settings, FileSettings):
-                spec = plan.channel(_apart_from_other_files(settings, [tested, *shares]), TrainingFile)
+                spec = parts.channel(_apart_from_other_files(settings, [tested, *shares]), TrainingFile)
             else:
-                spec = plan.channel(settings)
+                spec = parts.channel(settings)
             if spec is None:
                 return None
             _check_grids(spec.model.grid, tested.model.grid)

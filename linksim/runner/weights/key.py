@@ -68,8 +68,8 @@ def settings_of(spec: CodecSpec, codec: TrainedCodec) -> dict[str, Any]:
 
 def peak_limit_trained_for(spec: CodecSpec, codec: TrainedCodec) -> float | None:
     """The uplink's peak limit, where it distorts values that the codec learns to send."""
-    is_analog = codec.format.values and spec.quantizer_bits is None
-    return spec.link.peak_limit_db if is_analog and codec.trains_through_uplink else None
+    sees_the_limit = codec.trains_through_uplink and spec.quantizer_bits is None and codec.format.values
+    return spec.link.peak_limit_db if sees_the_limit else None
 
 
 def codec_name(spec: CodecSpec) -> str:
