@@ -83,7 +83,8 @@ class Hybrid(TrainedCodec):
     def trained_for(self) -> dict[str, Any]:
         link, panel = self.link, self.link.grid.panel
         layout = {"panel": [panel.columns, panel.rows], "layers": link.layers, "tones": link.subband_tones}
-        return super().trained_for() | layout
+        # Weights of the first revision still load, but score less, so no cache may serve them unasked.
+        return super().trained_for() | layout | {"revision": 2}
 
     def training_minutes(self) -> float:
         return self._samples * (self.link.grid.entries + self._most_clusters * self._size) / 8e8

@@ -84,7 +84,7 @@ def weights_file(spec: CodecSpec) -> Path | None:
 
 
 def _check_named(stored: WeightsKey, spec: CodecSpec, codec: TrainedCodec) -> None:
-    """Named weights may come from another channel, peak limit or `training` table, but must otherwise fit."""
+    """Named weights may come from another channel or way of training, but must otherwise fit."""
     mismatches: dict[str, tuple[object, object]] = {"codec": (stored.codec, codec_name(spec))}
     if not is_own(spec.cls):
         mismatches["version"] = (stored.version, codec.version)
@@ -92,8 +92,8 @@ def _check_named(stored: WeightsKey, spec: CodecSpec, codec: TrainedCodec) -> No
     different = differences(stored.settings, wanted, first_defaults(type(spec.settings)))
     if is_own(spec.cls):  # its author may have added or removed keys since, and knows what the file holds
         different = {key: pair for key, pair in different.items() if key in wanted and key in stored.settings}
-    different.pop("training", None)
-    different.pop("peak_limit_db", None)
+    for key in ("training", "peak_limit_db", "revision"):
+        different.pop(key, None)
     # The rest follows from the shape, the taps and the grid, so those are named first.
     in_order = ("shape", "taps", "oversampling", *different)
     mismatches |= {key: different[key] for key in in_order if key in different}

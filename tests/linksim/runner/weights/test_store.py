@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import linksim
+from feedback.codecs.hybrid.codec import Hybrid
 from feedback.codecs.pca import Pca
 from feedback.codecs.tslr.codec import Tslr
 from feedback.storage.weights import Weights
@@ -118,3 +119,12 @@ def test_weights_for_the_default_delays_never_serve_as_many_dft_taps():
         assert must_train(scenario, set=as_many, only=only)
         with pytest.raises(linksim.InputError, match="was made for"):
             linksim.check(scenario, set=as_many | {"schemes.pca.weights": path}, only=only)
+
+
+def test_weights_of_an_earlier_revision_open_by_name_but_are_not_served_from_the_cache():
+    scenario, trained_for = small(schemes={"hybrid": {"codec": "hybrid", "samples": 256}}), Hybrid.trained_for
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Hybrid, "trained_for", lambda codec: trained_for(codec) | {"revision": 1})
+        path = linksim.train(scenario)["hybrid"]
+    assert must_train(scenario)
+    assert row(linksim.run(scenario, set={"schemes.hybrid.weights": path}), "hybrid").sgcs > 0.8
