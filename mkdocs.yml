@@ -60,6 +60,7 @@ nav:
       - generalisation.md
       - baselines.md
       - codebooks.md
+      - pursuit.md
       - paths.md
       - tracking-and-hybrid.md
       - srs.md

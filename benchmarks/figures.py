@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import analysis
+import linksim
 from linksim.runner.job import run_study
 from linksim.scenario.study import load_study
 
@@ -23,10 +24,10 @@ OVERVIEW_WIDTH, LOOP_HEIGHT, CURVE_HEIGHT = 900, 250, 310
 def draw(name: str, entry: dict[str, Any], drops: int | None) -> None:
     """Draws one table of figures.toml. What is not about the run goes to `analysis.plot`."""
     options = {"size": SIZE_INCHES} | entry
-    settings = options.pop("set", {}) | ({"drops": drops} if drops else {})
-    study = load_study(
-        options.pop("scenario"), settings, options.pop("sweep", None), options.pop("only", None)
-    )
+    scenario, settings = options.pop("scenario"), options.pop("set", {})
+    if drops:
+        settings |= {"drops": min(drops, linksim.load(scenario, set=settings).drops or drops)}
+    study = load_study(scenario, settings, options.pop("sweep", None), options.pop("only", None))
     folder = run_study(study, None, None, None, "auto")
     analysis.save_figure(analysis.plot(folder, **options), FIGURES / f"{name}.svg")
     print(f"{name}.svg, from {folder}")
@@ -55,7 +56,7 @@ def main() -> None:
     entries = tomllib.loads((FIGURES / "figures.toml").read_text("utf-8"))
     parser = argparse.ArgumentParser(prog="python -m benchmarks.figures", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="FIGURE", help="tables of figures.toml; by default all")
-    parser.add_argument("--drops", type=int, help="fewer drops, for a draft")
+    parser.add_argument("--drops", type=int, help="at most this many drops, for a draft")
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(entries):
         parser.error(f"no figure {unknown.pop()}; choose from {', '.join(entries)}")
