@@ -35,6 +35,7 @@ SAMPLES = {
     "paper-fig3": {"uplink.snr_db": 20},
     "paper-fig4": {"uplink.snr_db": 20, "downlink.throughput": True, "timing.warmup_slots": 0},
     "paper-table1": {"schemes.*.ratio": "1/4"},
+    "payload": {},
 }
 # Rounding can tip a search's choice in the odd drop.
 TOLERANCES = {"nmse_db": 0.05, "sgcs": 0.002, "rate_bps_hz": 0.01, "throughput_bps_hz": 0.02}

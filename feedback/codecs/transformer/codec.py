@@ -131,5 +131,5 @@ class Transformer(NetworkCodec):
         encoder, decoder = map(sizes.macc, blocks)
         if image := self._searched:
             turns = min(self.settings.candidates, image.turns.count if image.turns else 1)
-            encoder = (turns + search.REALIGNMENTS) * (encoder + decoder) + (turns - 1) * image.image_macc
+            encoder = (turns + search.CORRECTIONS) * (encoder + decoder) + (turns - 1) * image.image_macc
         return self.report_complexity(sum(map(sizes.parameters, blocks)), encoder, decoder)

@@ -6,10 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from feedback.arrays import Array
+from feedback.arrays import Array, unit_norm
 from feedback.networks.eigenvectors.image import EigenvectorImage
 
-REALIGNMENTS = 2
+CORRECTIONS = 6
+CORRECTION_STEP = 0.25
+"""The share of the decoder's error that each correction adds to the encoder's input."""
 
 RoundTrip = Callable[[Array], tuple[Array, Array]]
 """From images to their codewords, and to the images that the BS would make of those."""
@@ -34,18 +36,28 @@ def best_report(
 ) -> tuple[Array, Array]:
     """The turn, [batch], and the codewords, [batch · layer, value], with the highest SGCS over the layers.
 
-    It tries the `turns` strongest beams at broadside, and then moves the subbands' free phases to those of
-    the best decoded image. All these images stand for the same precoders, but are quantised differently.
+    It tries the `turns` strongest beams at broadside. From the best, each correction moves the subbands' free
+    phases to those of the decoded image, and gives the encoder more of what the decoder missed.
     """
 
-    def tried(turn: Array, images: Array) -> Candidate:
-        codewords, decoded = round_trip(images)
+    def tried(turn: Array, images: Array, correction: Array | float = 0.0) -> Candidate:
+        codewords, decoded = round_trip(unit_norm(images + correction) * images[0].size ** 0.5)
         error = representation.error(np, decoded, images).reshape(len(h), -1).mean(1)
         return Candidate(*(part.reshape(len(h), -1) for part in (error, turn, images, codewords, decoded)))
 
     candidates = (tried(*turned) for turned in representation.layer_images_by_turn(h, turns))
     best = latest = reduce(Candidate.or_better, candidates)
-    for _ in range(REALIGNMENTS):
-        latest = tried(latest.turn, representation.realigned(latest.images, latest.decoded))
+    correction: Array | float = 0.0
+    for _ in range(CORRECTIONS):
+        images = representation.realigned(latest.images, latest.decoded)
+        correction += CORRECTION_STEP * _missed(images, latest.decoded)
+        latest = tried(latest.turn, images, correction)
         best = best.or_better(latest)
     return best.turn[:, 0], best.codewords.reshape(len(h) * representation.layers, -1)
+
+
+def _missed(images: Array, decoded: Array) -> Array:
+    """The part of each image that is orthogonal to the decoded one, whose scale means nothing."""
+    flat, direction = images.reshape(len(images), -1), unit_norm(decoded.reshape(len(images), -1))
+    missed: Array = flat - np.vecdot(flat, direction)[:, None] * direction
+    return missed.reshape(images.shape)

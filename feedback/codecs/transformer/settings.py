@@ -40,7 +40,7 @@ class TransformerSettings(NetworkSettings):
     """In place of `bits`, sends analog values: this share of the real values of the channel's image."""
     scalable: bool = True
     """With `bits`: one set of weights serves every payload up to 280 bits, or `bits` if that is more."""
-    candidates: int = Field(6, ge=1, le=64)
+    candidates: int = Field(8, ge=1, le=64)
     """With `bits`: the turns that the UE tries on a copy of the decoder. With 1 it only runs its encoder."""
     width: int = Field(64, ge=4, le=1024)
     """The features of a token."""

@@ -20,7 +20,7 @@ from feedback.networks.scale import LEAST_KEPT, UNSENT
 from feedback.numerics.threads import map_chunks
 from feedback.settings import InputError
 
-TURN_SHARE = 0.1
+TURN_SHARE = 0.12
 """Of a report's energy. More makes the turn surer at low SNR, and the codewords noisier at every SNR."""
 CHUNK = 64
 MOST_TURN_SHARE = 1 / 4
