@@ -16,6 +16,7 @@ theme:
   font: false  # nothing is fetched
   palette: { primary: blue grey }
   features: [navigation.sections, navigation.footer, content.code.copy]
+extra_css: [extra.css]
 markdown_extensions:
   - pymdownx.superfences
   - toc: { permalink: true }
