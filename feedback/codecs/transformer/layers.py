@@ -38,12 +38,14 @@ class Side(keras.layers.Layer):  # type: ignore[misc]
         pairs = ops.reshape(x, (-1, sizes.tokens, sizes.entries, 2))
         log_power = ops.log(ops.square(pairs[..., 0]) + ops.square(pairs[..., 1]) + LEAST_POWER)
         stream = _dense(ops.concatenate([x, log_power], axis=-1), weights["embedding"]) + weights["position"]
-        stream += ops.expand_dims(ops.matmul(cue, weights["noise_embedding"]), 1)
+        stream = stream + ops.expand_dims(ops.matmul(cue, weights["noise_embedding"]), 1)
         stacks = [weights[name] for name in ("attention_in", "attention_out", "feed_in", "feed_out")]
         for attention_in, attention_out, feed_in, feed_out in zip(*map(ops.unstack, stacks), strict=True):
-            stream += _dense(self._attention(_dense(_normalised(stream), attention_in)), attention_out)
+            stream = stream + _dense(
+                self._attention(_dense(_normalised(stream), attention_in)), attention_out
+            )
             gate, content = ops.split(_dense(_normalised(stream), feed_in), 2, axis=-1)
-            stream += _dense(ops.relu(gate) * content, feed_out)
+            stream = stream + _dense(ops.relu(gate) * content, feed_out)
         change = HEAD_GAIN * _dense(stream, weights["head"])
         gain = 2 * ops.sigmoid(2 * change[..., : sizes.entries])
         return ops.reshape(pairs * gain[..., None], (-1, *x.shape[1:])) + change[..., sizes.entries :]
