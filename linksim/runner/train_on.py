@@ -47,7 +47,7 @@ def training_channels(
                 spec = parts.channel(settings)
             if spec is None:
                 return None
-            _check_grids(spec.model.grid, tested.model.grid)
+            _check_grid(spec.model, tested.model.grid)
             _check_holds_no_test_draw(spec.model, tested, seed)
             shares[spec] = shares.get(spec, 0) + share
     total = sum(shares.values())
@@ -81,7 +81,8 @@ def _apart_from_other_files(settings: FileSettings, channels: list[ChannelSpec])
     )
 
 
-def _check_grids(trained: Grid, tested: Grid) -> None:
+def _check_grid(model: ChannelModel, tested: Grid) -> None:
+    trained = model.grid
     if trained.shape != tested.shape:
         raise InputError(
             f"its channels are {list(trained.shape)} as [subcarrier, rx, tx], but the tested ones are "
@@ -89,6 +90,12 @@ def _check_grids(trained: Grid, tested: Grid) -> None:
         )
     if trained.tone_numbers != tested.tone_numbers:
         raise InputError("its band has other gaps than the tested one; train on the same tones")
+    # A model has another panel only if its table asks for one, but a file's keys are easily forgotten.
+    if isinstance(model, TrainingFile) and trained.panel != tested.panel:
+        raise InputError(
+            f"its ports are read as {trained.panel}, but the tested ones are {tested.panel}; "
+            "give the file's rows and polarisations, or train on a file with the same panel"
+        )
 
 
 @lru_cache(maxsize=8)

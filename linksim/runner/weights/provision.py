@@ -32,6 +32,8 @@ def check_weights(plan: Plan) -> list[CodecSpec]:
                     untrained.append(spec)
             elif spec.settings.weights:
                 raise InputError(f"{spec.settings.codec} has no weights; remove the key")
+            elif spec.settings.train_on and not spec.quantizer_bits:
+                raise InputError(f"{spec.settings.codec} has nothing to learn; remove train_on")
             if spec in untrained or spec.quantizer_bits:
                 spec.channel.single_user.model.drops("train")  # raises if there is nothing to train on
     return untrained

@@ -11,7 +11,7 @@ from linksim.streams import complex_normal
 from linksim.training import ChannelTraining
 
 SMALL = {"subcarriers": 4, "columns": 2, "rows": 1, "rx": 2}
-AXES = {"model": "file", "axes": ["drop", "subcarrier", "rx", "tx"], "synchronise": False}
+AXES = {"model": "file", "polarisations": 2, "axes": ["drop", "subcarrier", "rx", "tx"], "synchronise": False}
 OWN_MODEL = """
 import numpy as np
 from feedback import Grid, Panel
@@ -126,8 +126,19 @@ def test_a_file_that_holds_the_test_draws_is_refused(tmp_path):
     assert "16 drops of h.npz are for training and validation." in linksim.check(table | {"seed": 2})
 
 
+def test_a_file_with_another_panel_is_refused(tmp_path):
+    with pytest.raises(InputError, match=r"read as Panel\(columns=4, rows=1, polarisations=1\)"):
+        linksim.check(scenario(saved(tmp_path / "h.npy", distinct(16)) | {"polarisations": 1}))
+
+
+def test_a_codec_that_learns_nothing_refuses_the_key():
+    schemes = {"codebook": {"codec": "type1", "train_on": {"model": "umi"}}}
+    with pytest.raises(InputError, match="type1 has nothing to learn; remove train_on"):
+        linksim.check(scenario(None, {"model": "uma"}) | {"schemes": schemes})
+
+
 def test_a_model_trains_for_a_file_with_the_files_tones_and_antennas(tmp_path):
-    tested = saved(tmp_path / "h.npy", distinct(16)) | {"polarisations": 2, "spacing_khz": 360.0}
+    tested = saved(tmp_path / "h.npy", distinct(16)) | {"spacing_khz": 360.0}
     (spec,) = codecs(scenario({"model": "umi"}, tested))
     assert spec.channel.model.grid == spec.link.grid
 
