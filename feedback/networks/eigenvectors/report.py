@@ -70,8 +70,7 @@ class AnalogReport:
         self._sent = self.share_at(layers)
         if shortens and link.channel_uses and not digital:
             fitting = (2 * link.channel_uses - turn_values) // layers
-            if LEAST_KEPT * self._sent <= fitting < self._sent:
-                self._sent = fitting
+            self._sent = min(self._sent, max(fitting, math.ceil(LEAST_KEPT * self._sent)))
         self._turn_values = 0 if digital else turn_values
         size = self._turn_values + layers * self._sent
         self.format = ReportFormat(bits=turns.bits if turns and digital else 0, values=size)

@@ -110,7 +110,7 @@ def test_the_codewords_help_to_tell_the_turn():
 
 
 @pytest.mark.parametrize(
-    ("layers", "uses", "values"), [(1, 128, 256), (1, 112, 224), (2, 111, 222), (3, 90, 256)]
+    ("layers", "uses", "values"), [(1, 128, 256), (1, 112, 224), (2, 111, 222), (3, 90, 208)]
 )
 def test_a_report_gives_up_a_few_values_to_fit_its_budget(layers, uses, values):
     link = Link(Grid(52, 4, Panel(8, 2, 2)), layers, 4, channel_uses=uses)
