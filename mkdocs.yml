@@ -58,6 +58,7 @@ nav:
       - multi-cell.md
   - Schemes:
       - networks.md
+      - eigenvector-networks.md
       - generalisation.md
       - baselines.md
       - codebooks.md

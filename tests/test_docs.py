@@ -89,9 +89,7 @@ def test_the_first_pages_commands_run(tmp_path, monkeypatch):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_to_files(page):
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8"))
-    listed = tomllib.loads((ROOT / "docs/figures/figures.toml").read_text("utf-8"))
-    missing = [target for target in targets if not (page.parent / target).exists()]
-    assert [target for target in missing if Path(target).stem not in listed] == []
+    assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
 def test_generated_pages_are_current():
