@@ -5,12 +5,14 @@ H to H. On 32 tones its peer is the model alone, from images to images. On 1,024
 as the model, so there the peer has the two matrix products of that DFT as well.
 """
 
+import math
 import tempfile
 import time
 import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import onnxruntime
 import torch
@@ -20,6 +22,7 @@ from benchmarks.timing import Race, per_second
 from benchmarks.torch_csinet import csinet
 from feedback.arrays import Array, Tensor
 from feedback.link import Grid, Panel
+from feedback.networks.pretrained import calibration
 from feedback.networks.pretrained.convention import csinet_domain
 from feedback.networks.pytorch import PretrainedTorchCodec, TorchCodec
 from feedback.numerics.threads import cores, one_blas_thread
@@ -81,7 +84,8 @@ def _race(name: str, unit: str, ours: float, peer: str, bare: float) -> Race:
 
 
 def _reports_per_second(study: dict[str, Any], h: Array) -> float:
-    codec = linksim.make_codec(study, "model")
+    with patch.object(calibration, "WORST_NMSE_DB", math.inf):  # untrained weights take the same time
+        codec = linksim.make_codec(study, "model")
     with one_blas_thread():  # as in a run
         return per_second(lambda: codec.decode(codec.encode(h).intact()), len(h), SECONDS)
 

@@ -175,13 +175,24 @@ class PretrainedTorchCodec(PretrainedCodec):
 
     @abstractmethod
     def networks(self) -> tuple[Any, Any]:
-        """The encoder and the decoder, each a module or a method of one. They are copied."""
+        """The encoder and the decoder, each a module or a method of one. They are copied.
+
+        Or the whole model, and the name of its bottleneck: the layer whose output is the codeword.
+        """
 
     @cached_property
     def _modules(self) -> "Modules":
+        from feedback.networks.runtimes.pytorch.bottleneck import halves
         from feedback.networks.runtimes.pytorch.modules import Modules
 
-        return Modules(self.networks, self.tensor_shape)
+        return Modules(partial(halves, self.networks, self.tensor_shape), self.tensor_shape)
+
+    @property
+    def _is_cut(self) -> bool:
+        """Whether the halves were cut from one model, at its bottleneck."""
+        from feedback.networks.runtimes.pytorch.bottleneck import CutModel
+
+        return isinstance(self._modules.encoder.module, CutModel)
 
     def read_model(self) -> dict[str, Array]:
         from feedback.networks.runtimes.pytorch.checkpoints import load_checkpoint
@@ -192,6 +203,8 @@ class PretrainedTorchCodec(PretrainedCodec):
         elif settings.encoder_path:
             load_checkpoint(settings.encoder_path, encoder=modules.encoder)
             load_checkpoint(settings.decoder_path, decoder=modules.decoder)
+        if self._is_cut:
+            modules.encoder.module.check_cut(modules.device)
         return modules.arrays()
 
     def open_model(self, model: dict[str, Array]) -> tuple[Network, Network]:
@@ -200,4 +213,7 @@ class PretrainedTorchCodec(PretrainedCodec):
         return partial(modules.run, modules.encode), partial(modules.run, modules.decode)
 
     def complexity(self) -> Complexity:
-        return Complexity(*self._modules.size())
+        parameters, encoder_macc, decoder_macc = self._modules.size()
+        if self._is_cut:  # its decoder also runs the encoder on a blank image, which no BS would
+            decoder_macc -= encoder_macc
+        return Complexity(parameters, encoder_macc, decoder_macc)

@@ -6,17 +6,23 @@ a codeword's scale nor the channel's norm. All of it is measured here, and is th
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from feedback.arrays import Array, energy, unit_norm
-from feedback.networks.pretrained.convention import OFFSET, csinet_images, peak, without_offset
+from feedback.networks.pretrained.convention import OFFSET, csinet_images, peak, sample_gains, without_offset
 from feedback.networks.pretrained.pair import Pair
+from feedback.settings import InputError
 
 SAMPLES, DECODED_SAMPLES = 1024, 256
 """The channels that the codewords' statistics are taken over, and those of them that are also decoded."""
 TIE_DB = 0.1
 """A smaller difference in NMSE decides nothing."""
+CLEAR_WIN_DB = 1.0
+"""Another input gain must win by more than this, or CsiNet's own scale is kept."""
+WORST_NMSE_DB = -0.5
+"""A model that does no better without noise has not been given what it was trained with."""
 ERROR_FLOOR = 1e-6
 NOISE_VARIANCES = (30, 3, 1, 0.3, 0.1, 0.01, 0)
 """Relative to the codeword's: the levels at which the norm of the best estimate is measured."""
@@ -97,28 +103,43 @@ class Calibration:
         return cls(arrays["input_gain"], codewords, arrays["norm_table"])
 
 
-def calibrate(pair: Pair, g: Array, input_gain: float | None = None) -> Calibration:
-    """g: of `SAMPLES` training channels. Unless `input_gain` is given, the best one is searched for."""
+def calibrate(pair: Pair, g: Array, input_gain: float | None = None) -> tuple[Calibration, float]:
+    """The calibration, and the NMSE in dB that it gives without noise. g: of `SAMPLES` training channels.
+
+    Unless `input_gain` is given, it is chosen here. Raises `InputError` for a model that recovers nothing.
+    """
     some = g[:DECODED_SAMPLES]
     normalised = _expects_unit_power(pair, some)
-    gains = [input_gain] if input_gain else _input_gains(some)
-    trials = [_Trial(pair, some, gain, normalised) for gain in gains]
-    # The model's own NMSE comes first. Among gains that tie on it, the best on a radio is taken.
-    exact_db = [trial.error_db(scaled=False) for trial in trials]
-    tied = [trial for trial, db in zip(trials, exact_db, strict=True) if db <= min(exact_db) + TIE_DB]
-    best = min(tied, key=lambda trial: round(trial.error_db(scaled=True) / TIE_DB))
+    gains = [input_gain] if input_gain else [math.inf, *_input_gains(some)]
+    best = _chosen([_Trial(pair, some, gain, normalised) for gain in gains])
+    if best.ideal_db > WORST_NMSE_DB:
+        raise InputError(
+            f"the model recovers next to nothing of the training channels: its NMSE without noise is "
+            f"{best.ideal_db:+.2f} dB. Likely causes: its checkpoint was not given (checkpoint_path) or is "
+            "untrained; its images do not follow CsiNet's convention; or it was trained on another kind of "
+            "channel"
+        )
     best.codewords = _statistics(pair, g, best.gain, normalised)
     table = [
         [np.zeros(6), *(best.norm_row(var, scaled) for var in NOISE_VARIANCES)] for scaled in (False, True)
     ]
-    return Calibration(np.array(best.gain), best.codewords, np.array(table))
+    return Calibration(np.array(best.gain), best.codewords, np.array(table)), best.ideal_db
+
+
+def _chosen(trials: list["_Trial"]) -> "_Trial":
+    """The first, unless another clearly wins on the ideal uplink, or ties there and does so on a radio."""
+    first, best = trials[0], min(trials, key=lambda trial: trial.ideal_db)
+    leader = best if best.ideal_db < first.ideal_db - CLEAR_WIN_DB else first
+    tied = [trial for trial in trials if abs(trial.ideal_db - leader.ideal_db) <= TIE_DB]
+    best = min(tied, key=lambda trial: round(trial.radio_db / TIE_DB))
+    return first if first in tied and first.radio_db <= best.radio_db + CLEAR_WIN_DB else best
 
 
 def _input_gains(g: Array) -> list[float]:
-    """Gains 3 dB apart, and infinity for CsiNet's own scale. The first, 0.5, is never lowered for a peak."""
+    """Gains 3 dB apart. The first, 0.5, is never lowered for a peak."""
     highest = OFFSET / max(float(np.median(peak(g))), 1e-3)
     steps = [*range(math.ceil(2 * math.log2(highest / OFFSET)) + 1), *range(-1, -7, -1)]
-    return [OFFSET * 2 ** (step / 2) for step in steps] + [math.inf]
+    return [OFFSET * 2 ** (step / 2) for step in steps]
 
 
 def _statistics(pair: Pair, g: Array, gain: float, normalised: bool) -> Codewords:
@@ -128,7 +149,7 @@ def _statistics(pair: Pair, g: Array, gain: float, normalised: bool) -> Codeword
 
 def _expects_unit_power(pair: Pair, g: Array) -> bool:
     """Whether the pair was trained through a radio that normalises the power, as `UplinkLayer` does."""
-    as_given, normalised = (_Trial(pair, g, math.inf, each).error_db(scaled=False) for each in (False, True))
+    as_given, normalised = (_Trial(pair, g, math.inf, each).at_best_norm_db() for each in (False, True))
     return normalised < as_given - TIE_DB
 
 
@@ -140,15 +161,44 @@ class _Trial:
         self.codewords = _statistics(pair, g, gain, normalised)
         self._encoded = pair.encode(csinet_images(g, gain))
 
-    def error_db(self, scaled: bool) -> float:
-        """The NMSE without noise."""
-        decoded, _ = self._through_uplink(0, scaled)
-        estimate = _with_norm(decoded, _fit_norm(decoded, self._g)[None])
-        return 10 * math.log10(energy(estimate - self._g).mean() + ERROR_FLOOR)
+    @cached_property
+    def ideal_db(self) -> float:
+        """The NMSE on the ideal uplink."""
+        return self._nmse_db(self._norm_bias, scaled=False)
+
+    @cached_property
+    def radio_db(self) -> float:
+        """The NMSE on a radio without noise, which loses only the codeword's scale."""
+        return self._nmse_db(self._norm_bias, scaled=True)
+
+    def at_best_norm_db(self) -> float:
+        """The NMSE on the ideal uplink, were the model's own norm put right."""
+        return self._nmse_db(1.0, scaled=False)
 
     def norm_row(self, noise_var: float, scaled: bool) -> Array:
         decoded, correlation = self._through_uplink(noise_var, scaled)
-        return np.array([correlation.mean(), *_fit_norm(decoded, self._g)])
+        return np.array([correlation.mean(), *self._norm_line(decoded, self._norm_bias)])
+
+    def _nmse_db(self, norm_bias: float, scaled: bool) -> float:
+        decoded, _ = self._through_uplink(0, scaled)
+        error = _with_norm(decoded, self._norm_line(decoded, norm_bias)[None]) - self._g
+        return 10 * math.log10(energy(error).sum() / energy(self._g).sum() + ERROR_FLOOR)
+
+    def _norm_line(self, decoded: Array, norm_bias: float) -> Array:
+        return _fit_norm(decoded, norm_bias * _best_norm(decoded, self._g))
+
+    @cached_property
+    def _norm_bias(self) -> float:
+        """The mean norm of the model's own estimates, over the best one.
+
+        Its own evaluation divides an output by the input's gain, and pays for a norm that is too large or
+        too small. So does the adapter. A model that was made for a radio never knew its input's scale.
+        """
+        if self.codewords.normalised or self.codewords.fixed_power:
+            return 1.0
+        decoded = _decoded(self._pair, self._encoded)
+        own_norm = np.sqrt(energy(decoded)) / sample_gains(self._g, self.gain)
+        return float(own_norm.mean(dtype=np.float64) / max(_best_norm(decoded, self._g).mean(), 1e-6))
 
     def _through_uplink(self, noise_var: float, scaled: bool) -> tuple[Array, Array]:
         """A radio's noise is the same on all values, and a quantiser's follows each value's variance."""
@@ -177,17 +227,22 @@ def _cues(decoded: Array) -> Array:
     return np.column_stack([np.sqrt(energy(decoded)), peak(decoded)]).astype(np.float64)
 
 
-def _fit_norm(decoded: Array, g: Array) -> Array:
-    """The least-squares line from the cues to the norm at which an output is nearest to g.
+def _best_norm(decoded: Array, g: Array) -> Array:
+    """The norm at which each output is nearest to g, [batch]."""
+    along: Array = np.vecdot(*(x.reshape(len(g), -1) for x in (unit_norm(decoded), g)))
+    return along.real.astype(np.float64)
+
+
+def _fit_norm(decoded: Array, norm: Array) -> Array:
+    """The least-squares line from the cues to the norm that each output should have, [batch].
 
     Returns five numbers: that norm's mean, the two cues' means, and its slopes along them.
     """
-    best_norm = np.vecdot(*(x.reshape(len(g), -1) for x in (unit_norm(decoded), g))).real.astype(np.float64)
     cues = _cues(decoded)
     centred = cues - cues.mean(axis=0)
     ridge = np.diag(1e-6 * energy(cues.T) + 1e-30)  # a cue that is constant gets no slope
-    slopes = np.linalg.solve(centred.T @ centred + ridge, centred.T @ best_norm)
-    return np.array([best_norm.mean(), *cues.mean(axis=0), *slopes])
+    slopes = np.linalg.solve(centred.T @ centred + ridge, centred.T @ norm)
+    return np.array([norm.mean(), *cues.mean(axis=0), *slopes])
 
 
 def _with_norm(decoded: Array, lines: Array) -> Array:

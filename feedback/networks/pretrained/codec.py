@@ -37,7 +37,7 @@ class PretrainedSettings(AnalogSettings):
     """The delay taps of the model's images; by default the data's own number, or else the tones up to 32."""
     input_gain: Annotated[float, Field(gt=0, le=1e6)] | Annotated[Literal["peak"], AnyCase] | None = None
     """An image is 0.5 plus this times H/‖H‖, or with `peak` reaches 0.5 from 0.5, as CsiNet's data do. By
-    default it is the gain at which the model does best on training channels."""
+    default it is `peak`, unless another gain is more than 1 dB better on training channels."""
 
 
 class PretrainedCodec(TrainedCodec):
@@ -48,6 +48,7 @@ class PretrainedCodec(TrainedCodec):
     """
 
     Settings: ClassVar[type[PretrainedSettings]] = PretrainedSettings
+    version = 2
     trains_through_uplink = False
     domain: AngularDelay
 
@@ -105,11 +106,11 @@ class PretrainedCodec(TrainedCodec):
         g = np.concatenate([self._matrices(h) for h in batches])
         self.pair.check_outputs(csinet_images(g[:8]))
         given = self.settings.input_gain
-        calibration = calibrate(self.pair, g, math.inf if given == "peak" else given)
+        calibration, nmse_db = calibrate(self.pair, g, math.inf if given == "peak" else given)
         model = {MODEL_PREFIX + name: array for name, array in self.model.items()}
         gain = float(calibration.input_gain)
         recipe = {"samples": SAMPLES, "input_gain": round(gain, 3) if math.isfinite(gain) else "peak"}
-        return Fitted(calibration.arrays() | model, recipe)
+        return Fitted(calibration.arrays() | model, recipe, {"training_nmse_db": round(nmse_db, 2)})
 
     def load(self, arrays: dict[str, Array]) -> None:
         if "norm_table" not in arrays:

@@ -25,14 +25,19 @@ def peak(g: Array) -> Array:
     return largest
 
 
+def sample_gains(g: Array, gain: float) -> Array:
+    """The gain that `csinet_images` gives each sample, [batch]."""
+    gains: Array = np.minimum(gain, OFFSET / np.maximum(peak(g), 1e-30)).astype(np.float32)
+    return gains
+
+
 def csinet_images(g: Array, gain: float = np.inf) -> Array:
     """0.5 + gain · g, with a lower gain for any sample whose largest magnitude would pass 0.5.
 
     g: [batch, angle, tap], complex64. By default every sample reaches 0.5, as in CsiNet's data.
     """
-    scale = np.minimum(gain, OFFSET / np.maximum(peak(g), 1e-30)).astype(np.float32)
     images = np.stack([g.real, g.imag], axis=1, dtype=np.float32)
-    images *= scale[:, None, None, None]
+    images *= sample_gains(g, gain)[:, None, None, None]
     images += OFFSET
     return images
 

@@ -51,5 +51,6 @@ def _check_output(role: str, network: Network, inputs: Array) -> None:
     if energy(alone - together).sum() > ROUNDING**2 * variation + 1e-10 * energy(together).sum():
         raise InputError(
             f"the {role}'s output is random or depends on the other samples in its batch, which no UE or BS "
-            "knows; call eval() on the model before exporting it, and normalise each sample on its own"
+            "knows; call eval() on the model before exporting it, normalise each sample on its own, and give "
+            "attention and recurrent layers batch_first=True"
         )

@@ -9,7 +9,9 @@ import torch
 from torch import nn
 
 import linksim
+from feedback.codecs.onnx import Onnx
 from feedback.contract import check_codec
+from feedback.link import Grid, Link, Panel
 from feedback.networks.runtimes.onnx_network import OnnxNetwork, read_onnx
 from feedback.settings import InputError
 from tests.feedback.networks.torch_models import REALS, SHAPE, lossless, nmse_db, scenario
@@ -68,7 +70,8 @@ def test_the_old_exporter_s_model_in_training_mode_runs_as_in_inference(tmp_path
 def test_its_size_is_counted(tmp_path, options):
     encoder = nn.Sequential(nn.Conv2d(2, 2, 3, padding=1), nn.Flatten(), nn.Linear(REALS, REALS, bias=False))
     decoder = nn.Sequential(lossless()[1].dense, nn.Unflatten(1, (8, 1, 4)), nn.ConvTranspose2d(8, 2, 2, 2))
-    size = linksim.make_codec(scenario(export(tmp_path, (encoder, decoder), **options)), "mine").complexity()
+    files = export(tmp_path, (encoder, decoder), **options)
+    size = Onnx(Onnx.Settings(**files), Link(Grid(1, 2, Panel(8)))).complexity()
     assert size.parameters == sum(
         weight.numel() for half in (encoder, decoder) for weight in half.parameters()
     )
@@ -88,8 +91,8 @@ def test_a_change_in_an_external_data_file_alone_gives_new_results(tmp_path):
     study = scenario(with_external_data(export(tmp_path, lossless())), uplink={"model": "ideal"})
     assert nmse_db(linksim.run(study, out=tmp_path / "results")) < -80
     weights = np.fromfile(tmp_path / "decoder.bin", np.float32)
-    weights[::-1].tofile(tmp_path / "decoder.bin")
-    assert nmse_db(linksim.run(study)) > -3
+    (0.98 * weights).tofile(tmp_path / "decoder.bin")
+    assert nmse_db(linksim.run(study)) > -40
     with pytest.raises(InputError, match="other data, weights or code"):
         linksim.run(study, out=tmp_path / "results")
     (tmp_path / "decoder.bin").unlink()

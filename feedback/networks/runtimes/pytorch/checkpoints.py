@@ -1,17 +1,15 @@
 """Finds a module's weights in a checkpoint, however it was saved, and runs none of the file's code."""
 
-import pickle
-import zipfile
 from collections.abc import Iterator, Mapping
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from feedback.arrays import Tensor
-from feedback.extras import import_extra
+from feedback.networks.runtimes.pytorch.saved import read_saved
 from feedback.settings import InputError
-from feedback.storage.weights import DAMAGE
 
 WRAPPERS = {"module", "_orig_mod"}
 """What `DataParallel` and `torch.compile` put into the names of weights."""
@@ -26,14 +24,14 @@ def load_checkpoint(path: str | Path, **modules: Any) -> None:
     as `encoder=`, chooses between them. Raises `InputError` for weights that are missing, of another shape,
     or left over.
     """
-    stored = dict(_tensors(_read(Path(path))))
+    stored = dict(_tensors(read_saved(Path(path))))
     if not stored:
         raise InputError(
             f"{path} holds no state dict. A whole model cannot be read without running its code; save "
             "model.state_dict() instead"
         )
     used: set[str] = set()
-    prefixes = []
+    prefixes = {}
     for role, module in modules.items():
         state = {name: tensor for name, tensor in module.state_dict().items() if not name.endswith(COUNTERS)}
         if state:
@@ -42,39 +40,13 @@ def load_checkpoint(path: str | Path, **modules: Any) -> None:
             names = {name: prefix + _plain(name) for name in state}
             module.load_state_dict(module.state_dict() | {name: stored[names[name]] for name in state})
             used.update(names.values())
-            prefixes.append(prefix)
-    for name in sorted(stored.keys() - used):
-        if _is_left_over(name, prefixes):
-            raise InputError(f"{path} holds {name}, which the model lacks; build the model that was trained")
-
-
-class _Ignored:
-    """Stands in for whatever a checkpoint holds besides tensors, such as its command line's arguments."""
-
-    def __init__(self, *args: object) -> None: ...
-
-    def __setstate__(self, state: object) -> None: ...
-
-
-def _read(path: Path) -> Any:
-    if path.suffix == ".safetensors":
-        damage = import_extra("safetensors", "torch").SafetensorError
-        try:
-            return import_extra("safetensors.torch", "torch").load(path.read_bytes())
-        except damage as error:
-            raise InputError(f"{path} is damaged: {error}") from None
-    try:
-        is_zip = zipfile.is_zipfile(path)  # it is not, before PyTorch 1.6
-        foreign = torch.serialization.get_unsafe_globals_in_checkpoint(path) if is_zip else []
-        with torch.serialization.safe_globals([(_Ignored, name) for name in foreign]):
-            return torch.load(path, map_location="cpu", weights_only=True)
-    except FileNotFoundError:
-        raise InputError(f"no file {path}") from None
-    except (pickle.UnpicklingError, IndexError, *DAMAGE):
+            prefixes[role] = prefix
+    left_over = [name for name in sorted(stored.keys() - used) if _is_left_over(name, prefixes, [*modules])]
+    if left_over:
         raise InputError(
-            f"{path} is damaged, or cannot be read without running its code; save the weights with "
-            "torch.save(model.state_dict(), file)"
-        ) from None
+            f"{path} holds {', '.join(left_over[:4])}, which the model lacks; give every layer that was "
+            "trained, or save the weights that you mean in a file of their own"
+        )
 
 
 def _tensors(content: Any, name: str = "") -> Iterator[tuple[str, Tensor]]:
@@ -127,12 +99,28 @@ def _prefix_of(
     return best
 
 
-def _is_left_over(name: str, prefixes: list[str]) -> bool:
-    """Whether a stored tensor that no module took is a layer's, and lies among the weights that were taken.
+def _is_left_over(name: str, prefixes: dict[str, str], roles: list[str]) -> bool:
+    """Whether a stored tensor that no module took belongs to the model. prefixes: by role.
 
-    At the top of a file, where the prefix is empty, it may also be the state of an optimiser.
+    It does if it lies among the weights that were taken. Beside them, and at the top of a file, there may
+    also be an optimiser's state, so there only a layer's weight or bias counts.
     """
     if name.endswith(COUNTERS):
         return False
-    is_a_layers = name.endswith(("weight", "bias"))
-    return any(name.startswith(prefix) and (prefix or is_a_layers) for prefix in prefixes)
+    if any(prefix and name.startswith(prefix) for prefix in prefixes.values()):
+        return True
+    parent = _common_parent(prefixes)
+    # A file that is read for one half may hold the other too.
+    other_half = {"encoder": "dec", "decoder": "enc"}.get(roles[0]) if len(roles) == 1 else None
+    if other_half and other_half in name.removeprefix(parent).lower():
+        return False
+    return name.startswith(parent) and name.endswith(("weight", "bias"))
+
+
+def _common_parent(prefixes: dict[str, str]) -> str:
+    """The prefix of the whole model: "net." for "net.encoder." and "net.decoder.", or for either alone."""
+    paths = [prefix.split(".")[:-1] for prefix in prefixes.values()]
+    parts = [level[0] for level in takewhile(lambda level: len(set(level)) == 1, zip(*paths, strict=False))]
+    if len(paths) == 1 and parts and any(role[:3] in parts[-1].lower() for role in prefixes):
+        parts.pop()
+    return "".join(f"{part}." for part in parts)

@@ -19,6 +19,7 @@ CPU_BATCH_REALS, GPU_BATCH_REALS = 2**17, 2**22
 """The real values of the images in one call: few enough for a core's cache, or enough to fill a GPU."""
 PROBES = 3
 """The samples that shapes are tried with. It is odd, so that a wrong `view(-1, n)` cannot pass."""
+WHOLE_MODEL = 'a PretrainedTorchCodec may also return a whole model and its bottleneck\'s name: model, "fc"'
 
 
 @contextmanager
@@ -46,7 +47,8 @@ class Half(torch.nn.Module):  # type: ignore[misc]
         if not isinstance(network, torch.nn.Module):
             if not isinstance(getattr(network, "__self__", None), torch.nn.Module):
                 raise InputError(
-                    f"the {role} must be a torch.nn.Module or a method of one, not {type(network).__name__}"
+                    f"the {role} must be a torch.nn.Module or a method of one, not {type(network).__name__}; "
+                    + WHOLE_MODEL
                 )
             network, self._method = network.__self__, network.__name__
         self.module = network.module if isinstance(network, torch.nn.DataParallel) else network
@@ -92,7 +94,10 @@ class Modules(torch.nn.Module):  # type: ignore[misc]
         with seeded(0, self.device):
             given = networks()
             if not (isinstance(given, tuple | list) and len(given) == 2):
-                raise InputError(f"networks must return an encoder and a decoder, not {type(given).__name__}")
+                raise InputError(
+                    f"networks must return an encoder and a decoder, not {type(given).__name__}; "
+                    + WHOLE_MODEL
+                )
             self.encoder, self.decoder = _copied([Half(given[0], "encoder"), Half(given[1], "decoder")])
             self.to(self.device).float().eval()
             # This first call also makes the weights of lazy layers.

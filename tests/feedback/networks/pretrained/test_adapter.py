@@ -12,7 +12,7 @@ from feedback.networks.pretrained.codec import PretrainedCodec
 from feedback.settings import InputError
 from linksim.streams import complex_normal
 from tests.feedback.test_contract import few_paths
-from tests.feedback.trials import Drawn, error_db, nmse_db, ready, trained, unseen
+from tests.feedback.trials import Drawn, error_db, nmse_db, ready, trained, training_on, unseen
 
 GRID = Grid(16, 1, Panel(8))
 REALS = 2 * GRID.entries
@@ -69,15 +69,17 @@ def test_a_projection_loses_what_it_leaves_out():
 def test_on_the_ideal_uplink_a_linear_model_has_its_own_nmse_however_much_each_channel_keeps():
     first_angles = np.arange(REALS).reshape(2, 8, 16)[:, :4].ravel()
     selection = np.eye(REALS, dtype=np.float32)[:, first_angles]
-    codec = trained(codec_of(lambda x: x @ selection, lambda v: (v - 0.5) @ selection.T + 0.5), SPARSE)
-    h = unseen(SPARSE)
+    model, h = codec_of(lambda x: x @ selection, lambda v: (v - 0.5) @ selection.T + 0.5), unseen(SPARSE)
     beams = np.fft.fftshift(np.fft.fft(unit_norm(h), norm="ortho"), axes=-1)
-    assert nmse_db(codec, h) == pytest.approx(10 * np.log10(energy(beams[..., 4:]).mean()), abs=0.01)
+    own_db = 10 * np.log10(energy(beams[..., 4:]).mean())
+    assert nmse_db(trained(model, SPARSE, input_gain=0.5), h) == pytest.approx(own_db, abs=0.01)
+    # At CsiNet's scale each channel has a gain of its own, which the BS can only estimate.
+    assert nmse_db(trained(model, SPARSE), h) == pytest.approx(own_db, abs=0.1)
 
 
 @pytest.mark.parametrize(("bits", "max_db"), [(1, -4.40), (2, -9.30), (4, -20.22)])
 def test_quantised_it_has_the_distortion_in_max_s_table(bits, max_db):
-    codec = ready(Quantized(trained(linear(), WHITE), bits), WHITE)
+    codec = ready(Quantized(trained(linear(), WHITE, input_gain=0.5), bits), WHITE)  # Gaussian values
     assert nmse_db(codec, unseen(WHITE)) == pytest.approx(max_db, abs=0.15)
 
 
@@ -114,6 +116,50 @@ def test_the_input_scale_that_a_model_needs_is_found():
     rounding_db = 10 * np.log10(np.mean(REALS / 64**2 / 12 / norm_at_full_scale))
     assert nmse_db(coarse, h) == pytest.approx(rounding_db, abs=0.2)
     assert nmse_db(saturating, h) < -50
+
+
+def own_nmse_db(encoder, decoder, h):
+    """As CsiNet's evaluation has it, with each image's true scale."""
+    g = np.fft.fftshift(np.fft.fft(np.fft.ifft(h[:, :, 0], axis=1)), axes=-1).swapaxes(1, 2)
+    g /= 2 * abs(g).max(axis=(1, 2), keepdims=True)
+    x = np.stack([g.real, g.imag], axis=1).reshape(len(h), -1)
+    return 10 * np.log10(np.mean(energy(decoder(encoder(x + 0.5)) - 0.5 - x) / energy(x)))
+
+
+@pytest.mark.parametrize(
+    ("encoder", "decoder"),
+    [
+        (lambda x: np.tanh(x - 0.5) @ MIXING[:, :200], lambda v: v @ MIXING[:, :200].T + 0.5),
+        (lambda x: (x - 0.5) @ MIXING[:, :240], lambda v: 0.7 * v @ MIXING[:, :240].T + 0.5),
+    ],
+    ids=["a little better on smaller inputs", "outputs too small"],
+)
+def test_by_default_a_model_has_the_nmse_of_its_own_evaluation(encoder, decoder):
+    codec, h = trained(codec_of(encoder, decoder), SPARSE), unseen(SPARSE)
+    assert nmse_db(codec, h) == pytest.approx(own_nmse_db(encoder, decoder, h), abs=0.05)
+
+
+def test_csinets_scale_is_kept_where_another_is_a_little_better_and_the_nmse_is_recorded():
+    def encoder(x):
+        return np.clip(x - 0.5, -0.3, 0.3) @ MIXING[:, :200]
+
+    def decoder(v):
+        return v @ MIXING[:, :200].T + 0.5
+
+    model = codec_of(encoder, decoder)
+    default, smaller = (
+        model(model.Settings(input_gain=gain), Link(GRID)).fit(training_on(SPARSE)) for gain in (None, 0.25)
+    )
+    assert default.recipe["input_gain"] == "peak"
+    assert 0.15 < default.scores["training_nmse_db"] - smaller.scores["training_nmse_db"] < 1
+    assert default.scores["training_nmse_db"] == pytest.approx(
+        own_nmse_db(encoder, decoder, unseen(SPARSE)), abs=0.2
+    )
+
+
+def test_a_model_that_recovers_nothing_is_refused_even_where_its_taps_miss_much_of_the_channel():
+    with pytest.raises(InputError, match=r"NMSE without noise is .*checkpoint.*convention.*kind of channel"):
+        trained(codec_of(lambda x: x, lambda v: v[:, ::-1]), WHITE, taps=8)
 
 
 def test_a_model_trained_through_a_radio_gets_its_codewords_as_the_radio_gives_them():
