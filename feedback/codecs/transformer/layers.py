@@ -34,7 +34,7 @@ class Side(keras.layers.Layer):  # type: ignore[misc]
 
     def refined(self, x: Tensor, cue: Tensor) -> Tensor:
         """The image x after the blocks. cue: [batch, 1], a number that they are told."""
-        sizes, weights = self.sizes, self.named
+        sizes, weights = self.sizes, {name: ops.convert_to_tensor(each) for name, each in self.named.items()}
         pairs = ops.reshape(x, (-1, sizes.tokens, sizes.entries, 2))
         log_power = ops.log(ops.square(pairs[..., 0]) + ops.square(pairs[..., 1]) + LEAST_POWER)
         stream = _dense(ops.concatenate([x, log_power], axis=-1), weights["embedding"]) + weights["position"]

@@ -65,9 +65,8 @@ class Compander:
     def compress(self, ops: Ops, weights: Mapping[str, Tensor], images: Tensor) -> Tensor:
         """The UE's side. Returns flat images."""
         x, power = self._with_power(ops, images)
-        gain = self._gain(ops, weights, "ue_", power, np.zeros((1, 1), np.float32)) * ops.sqrt(
-            power / (power + MUTED_POWER)
-        )
+        no_noise, muting = 0 * power[:, :1, 0], ops.sqrt(power / (power + MUTED_POWER))
+        gain = muting * self._gain(ops, weights, "ue_", power, no_noise)
         return self._flat(ops, x * gain[..., None]) - LEARNS_FASTER * self._flat(ops, weights["ue_mean"])
 
     def expand(self, ops: Ops, weights: Mapping[str, Tensor], images: Tensor, noise_var: Tensor) -> Tensor:
