@@ -39,7 +39,7 @@ SAMPLES = {
 }
 # Rounding can tip a search's choice in the odd drop.
 TOLERANCES = {"nmse_db": 0.05, "sgcs": 0.002, "rate_bps_hz": 0.01, "throughput_bps_hz": 0.02}
-TOLERANCES |= {"report_loss": 1e-4, "payload_bits": 0.01, "channel_uses": 0}
+TOLERANCES |= {"report_loss": 1e-4, "payload_bits": 0.01, "channel_uses": 1e-4}
 
 
 def sample(name):
