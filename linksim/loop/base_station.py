@@ -47,8 +47,9 @@ class BaseStation:
                 decoders[key] = [
                     CsiDecoder(spec, codec_for(spec), keep_channel, shared) for spec in link.codecs
                 ]
+            ageing = link.network.report_ageing_per_ms * fed[0].link.slot_ms if link.network else None
             self.receivers[link] = CsiReceiver(
-                decoders[key], link.report.ri_cqi, self._random_csi[fed[0].link]
+                decoders[key], link.report.ri_cqi, self._random_csi[fed[0].link], ageing
             )
 
         self._csi_in_use: dict[DownlinkConfig, Csi] = {}

@@ -67,8 +67,20 @@ class CsiDecoder:
 class CsiReceiver:
     """Decodes reports, and holds each user's newest CSI. After a loss it keeps what it had."""
 
-    def __init__(self, decoders: Sequence[CsiDecoder], ri_cqi: RiCqi | None, random_csi: Csi) -> None:
-        """decoders: one for each rank, or one for all."""
+    def __init__(
+        self,
+        decoders: Sequence[CsiDecoder],
+        ri_cqi: RiCqi | None,
+        random_csi: Csi,
+        ageing_per_slot: float | None = None,
+    ) -> None:
+        """decoders: one for each rank, or one for all.
+
+        With `ageing_per_slot`, a report's analog values must be less noisy than those in use, whose noise
+        variance counts as growing by that much. Otherwise the report is passed over.
+        """
+        self._ageing_per_slot = ageing_per_slot
+        self._noise_var: Array = np.full(len(random_csi.rank), np.inf)
         self._decoders, self.ri_cqi, self.domain = decoders, ri_cqi, decoders[-1].domain
         self._intervals, self._interval_slots = [random_csi], 1
         self.estimate: Array | None = None
@@ -88,6 +100,11 @@ class CsiReceiver:
             csi = intervals[-1]
             for rank, decoder in enumerate(self._decoders, 1):
                 tell_other_rank(decoder.side, arrived & (csi.rank != rank), csi.directions[..., :rank])
+        if self._ageing_per_slot is not None:
+            noise_var = _noise_var(report)
+            aged = self._noise_var + self._ageing_per_slot * np.nan_to_num(report_slot - self.report_slot)
+            arrived &= noise_var <= aged
+            self._noise_var = np.where(arrived, noise_var, self._noise_var)
         self._intervals = _where(arrived, intervals, self._intervals)
         self.report_slot = np.where(arrived, np.float32(report_slot), self.report_slot)
         if channel is None or arrived.all():
@@ -131,6 +148,15 @@ def _where(keep: Array, kept: list[Csi], other: list[Csi]) -> list[Csi]:
     count = max(len(kept), len(other))
     kept, other = (each + each[-1:] * (count - len(each)) for each in (kept, other))
     return [csi.where(keep, instead) for csi, instead in zip(kept, other, strict=True)]
+
+
+def _noise_var(report: DeliveredReport) -> Array:
+    """[batch]: the mean variance that the BS measured on each report's analog values; 0 if it has none."""
+    noise_var = np.zeros(len(report.lost))
+    for part in report.codec_parts:
+        if part.noise_var.size:
+            noise_var = np.where(part.lost, noise_var, part.noise_var.mean(1))
+    return noise_var
 
 
 def _as_bytes(received: Received) -> list[bytes]:

@@ -20,7 +20,7 @@ class FeedbackLink:
     codecs: tuple[CodecSpec, ...]
     """One for each rank, from rank 1 up; or one for all."""
     report: CsiReportConfig
-    in_network: bool = False
+    network: Network | None = None
     """In a network a link feeds one downlink, since RI and CQI depend on that downlink's interference."""
 
     @property
@@ -31,7 +31,7 @@ class FeedbackLink:
     @property
     def content(self) -> Hashable:
         """Equal for two links of a codec if the UE has the same to send on both."""
-        return self if self.in_network else self.report.content
+        return self if self.network else self.report.content
 
     @property
     def encoding_key(self) -> Hashable:
@@ -43,7 +43,7 @@ class FeedbackLink:
     @property
     def can_share_decoding(self) -> bool:
         """Downlink SNRs change only RI and CQI, so links on one uplink often deliver the same payload."""
-        return self.report.ri_cqi is not None and not self.codec.has_memory and not self.in_network
+        return self.report.ri_cqi is not None and not self.codec.has_memory and not self.network
 
 
 @dataclass(frozen=True, eq=False)

@@ -60,7 +60,7 @@ class Timeline:
         """Carries one report, made of that channel, to the BS."""
         yield self.until(channel.slot + self.timing.delay_slots, ARRIVE)
         with self.stopwatch("uplink"):
-            noise = self.interference[link].uplink_noise(channel) if link.in_network else None
+            noise = self.interference[link].uplink_noise(channel) if link.network else None
             delivered = link.report.deliver(report, channel, noise)
         self.bs.receive(link, delivered, channel.slot, channel.snr)
         self.recorder.report_arrived(link, delivered, channel, noise)

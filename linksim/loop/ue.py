@@ -82,7 +82,7 @@ class _Reporter:
                 if config.omissions not in candidates:
                     candidates[config.omissions] = self._directions_by_rank(encoded, config)
                 directions = candidates[config.omissions]
-                heard = interference[link].whitened(channel_at_use) if link.in_network else channel_at_use
+                heard = interference[link].whitened(channel_at_use) if link.network else channel_at_use
                 choice = ri_cqi.choose(heard, directions, received_snr(ri_cqi.snr_db))
                 if len(self._codecs) > 1:
                     self._tell_ranks(choice, directions, config)

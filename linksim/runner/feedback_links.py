@@ -44,7 +44,7 @@ def feedback_link(
 
         report = parts.once(report_config, "report", codecs, uplink, ri_cqi)
         interferers = (scenario.network, scenario.downlink, precoder) if scenario.network else ()
-        return parts.once(lambda: FeedbackLink(codecs, report, bool(interferers)), report, *interferers)
+        return parts.once(lambda: FeedbackLink(codecs, report, scenario.network), report, *interferers)
 
 
 def _codecs_by_rank(

@@ -60,6 +60,9 @@ class Network(Settings):
     """The probability that another sector has one of its users transmit on a report's resource blocks."""
     bs_noise_figure_db: float = Field(5.0, ge=0, le=50)
     """The noise figure of a BS."""
+    report_ageing_per_ms: float = Field(0.04, ge=0)
+    """An analog report has no CRC, so a sector keeps its last one while a new one is noisier. The last one's
+    noise variance counts as growing by this much a millisecond."""
 
     SHARED_BY_ROWS: ClassVar[set[str]] = {
         "sites",
@@ -84,7 +87,7 @@ class Network(Settings):
 
     def with_default_uplink(self) -> Self:
         uplink = {"p0_dbm", "alpha", "ue_power_dbm", "uplink_prbs", "uplink_load", "bs_noise_figure_db"}
-        return type(self)(**self.model_dump(exclude=uplink))
+        return type(self)(**self.model_dump(exclude={*uplink, "report_ageing_per_ms"}))
 
 
 def network_defaults(tables: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:

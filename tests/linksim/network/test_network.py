@@ -153,3 +153,13 @@ def test_a_channel_model_of_ones_own_can_fill_a_network():
     own, built_in = (linksim.run(small(channel=CHANNEL | {"model": model})) for model in (Mine, "uma"))
     assert list(own["throughput_bps_hz"]) == list(built_in["throughput_bps_hz"])
     assert list(own["throughput_mbps"]) == pytest.approx(list(own["throughput_bps_hz"] * 8 * 0.18 * 0.8))
+
+
+def test_a_sector_keeps_its_last_analog_report_while_new_ones_are_noisier():
+    network = {"sites": 7, "users_per_sector": 1, "uplink_load": 1}
+    tables = {"channel": CHANNEL | {"speed_kmh": 0}, "schemes": SCHEMES | {"analog": {"codec": Verbatim}}}
+    table = linksim.run(small(network, **tables), sweep={"network.report_ageing_per_ms": [0, 1e9]})
+    best_kept, newest = (rows for _, rows in table.groupby("network.report_ageing_per_ms"))
+    assert row(best_kept, "analog").sgcs > row(newest, "analog").sgcs + 0.01
+    assert row(best_kept, "analog").csi_age_ms > row(newest, "analog").csi_age_ms + 1
+    assert row(best_kept, "type1").csi_age_ms == row(newest, "type1").csi_age_ms
