@@ -10,11 +10,12 @@ from analysis.headline import finding
 from analysis.markup import save_table, to_latex, to_markdown
 from analysis.network_figures import plot_report_loss, plot_users
 from analysis.network_gains import network_gains
+from analysis.nmse_table import nmse_by_ratio
 from analysis.notes import notes
-from analysis.paper_tables import nmse_by_ratio, sgcs_by_payload
 from analysis.pictures import plot_channels, plot_timeline
 from analysis.report import write_report
 from analysis.results import Results, ResultsError, load
+from analysis.sgcs_table import sgcs_by_payload
 from analysis.tables import summary
 
 __all__ = [

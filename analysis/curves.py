@@ -23,6 +23,7 @@ from analysis.points import (
 from analysis.presentation import RATE, presentation
 from analysis.quantities import FEEDBACK_SNR, SIZES, quantity
 from analysis.results import REFERENCES, Results, ResultsError
+from analysis.sizes import at_own_ratios, fixed_sizes_as_points
 from analysis.sources import Source, chosen, gathered
 from analysis.styles import Style, styles
 from analysis.tables import applies
@@ -108,7 +109,7 @@ def plot_distribution(
     results: Results, y: str = RATE, *, where: Where | None = None, ax: Axes | None = None
 ) -> Axes:
     """Draws the distribution of `y`, a field of drops.npz, over drops and users. `where` is as in `plot`."""
-    rows, held = hold(results.table, [*results.swept, "precoder"], where)
+    rows, held = hold(at_own_ratios(results.table, results.swept), [*results.swept, "precoder"], where)
     style, label = styles(results.table["scheme"]), presentation(rows).label
     with results.drops_reader() as read:
         drops = {scheme: read(row) for row, scheme in zip(rows.index, rows["scheme"], strict=True)}
@@ -149,7 +150,7 @@ def _rows_to_draw(
         is_key = x in (*swept, "scheme", "precoder")
         along = x if is_key else main_key(table, [key for key in swept if key not in (where or {})])
         rows, held = hold(table, other_than(along, swept), where)
-        rows = rows[rows[x].notna()]
+        rows = fixed_sizes_as_points(rows[rows[x].notna()], x)
     rows = rows[np.isfinite(rows[y].astype(float))]
     if y.startswith("nmse"):
         rows = rows[rows["scheme"] != "perfect"]

@@ -1,6 +1,7 @@
 """What a run found, in one sentence."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -11,6 +12,7 @@ from analysis.points import describe, hold, ranking_metric
 from analysis.presentation import RATE, presentation
 from analysis.quantities import better_sign, in_sentence, quantity
 from analysis.results import REFERENCES, Results
+from analysis.sizes import EVERY_RATIO, at_own_ratios
 from analysis.tables import half_widths
 
 Row = dict[Any, Any]
@@ -29,6 +31,9 @@ def finding(results: Results) -> str:
         and (found := network_finding(results))
     ):
         return found
+    if EVERY_RATIO in results.swept:  # a model of a fixed ratio competes only at that one
+        table = at_own_ratios(results.table, results.swept)
+        results = replace(results, table=table[table[EVERY_RATIO].isin(results.table[EVERY_RATIO])])
     rows, point = hold(results.table, [*results.swept, "precoder"])
     metric = ranking_metric(results.table, results.swept)
     by_name = {row["scheme"]: row for row in rows.assign(row=rows.index).to_dict("records")}

@@ -8,6 +8,7 @@ import pandas as pd
 
 from analysis.quantities import FEEDBACK_SNR, Quantity, metrics, value_identity, value_text
 from analysis.results import Results
+from analysis.sizes import at_own_ratios
 
 
 def joined(runs: Sequence[Results], keys: Sequence[str]) -> pd.DataFrame:
@@ -23,7 +24,7 @@ def joined(runs: Sequence[Results], keys: Sequence[str]) -> pd.DataFrame:
             if key in run.swept:
                 table[key] = table[key].map({v: spelling[value_identity(v)] for v in table[key].unique()})
                 continue
-            values = {name: _fixed_value(runs, key, fixed, name) for name in table["_name"].unique()}
+            values = {name: _fixed_value(runs, key, fixed, name, folder) for name in table["_name"].unique()}
             known = {
                 name: spelling.get(value_identity(value), value)
                 for name, value in values.items()
@@ -38,24 +39,28 @@ def joined(runs: Sequence[Results], keys: Sequence[str]) -> pd.DataFrame:
             ]
             table = pd.concat([part for part in parts if len(part)]).sort_values("_row", kind="stable")
         tables.append(table)
-    return pd.concat(tables, ignore_index=True)
+    return at_own_ratios(pd.concat(tables, ignore_index=True), keys)
 
 
-def _fixed_value(runs: Sequence[Results], key: str, fixed: dict[str, Any], scheme: str) -> Any:
+def _fixed_value(runs: Sequence[Results], key: str, fixed: dict[str, Any], scheme: str, folder: str) -> Any:
     """What one scheme of a run with the `fixed` settings has of a key that others sweep; None if nothing."""
     if (own := key.replace("schemes.*.", f"schemes.{scheme}.")) in fixed:
         sized_by_bits = key.endswith(".ratio") and f"schemes.{scheme}.bits" in fixed
         return None if sized_by_bits else _cell(fixed[own])
     if not any(name.startswith(f"{key}.") for name in fixed) or key.startswith("schemes"):
         return None
-    # The others sweep a whole table, such as `channel`. This run is at the one whose entries it has.
+    # The others sweep a whole table, such as `channel`. This run is at the one that it equals, or its own.
+    ours = {name: value for name, value in fixed.items() if name.startswith(f"{key}.")}
     for run in runs:
         if key in run.swept:
-            swept_tables = run.run["scenario"]["sweep"][key]
+            swept_tables = run.run["scenario"]["sweep"].get(key, [])
             for entries, name in zip(swept_tables, run.table[key].unique(), strict=False):
-                if _flattened(entries, f"{key}.").items() <= fixed.items():
+                changed = _flattened(entries, f"{key}.")
+                # Another model has other defaults, which the run does not record.
+                theirs = (ours if "channel.model" in changed else fixed_settings(run)) | changed
+                if changed.items() <= ours.items() <= theirs.items():
                     return name
-    return "another"
+    return f"that of {folder}"
 
 
 def _cell(value: Any) -> Any:
@@ -82,13 +87,31 @@ def differences_between(runs: Sequence[Results], home: int = 0, ignored: Sequenc
     """A sentence for each run whose fixed settings differ from those of run `home`."""
     folders, ours = folder_names(runs), fixed_settings(runs[home])
     for run, folder in zip(runs, folders, strict=True):
+        theirs = fixed_settings(run)
+        keys = [
+            key
+            for key in theirs | ours
+            if (key in theirs and key in ours) or _is_optional(key, run, runs[home])
+        ]
         changes = [
-            f"{key} = {value_text(value)} against {value_text(ours[key])}"
-            for key, value in fixed_settings(run).items()
-            if ours.get(key, value) != value and not key.startswith(tuple(ignored))
+            f"{key} = {value_text(theirs.get(key, 'unset'))} against {value_text(ours.get(key, 'unset'))}"
+            for key in keys
+            if theirs.get(key) != ours.get(key) and not key.startswith(tuple(ignored))
         ]
         if changes:
             yield f"{folder} differs from {folders[home]}: {'; '.join(changes)}."
+
+
+def _is_optional(key: str, *runs: Results) -> bool:
+    """Whether a run that lacks the key has left it unset: it is not of another scheme, model or release."""
+    table = key.partition(".")[0]
+    if (
+        table == "schemes"
+        or key == FEEDBACK_SNR
+        or any({key, table, f"{table}.model"} & {*run.swept} for run in runs)
+    ):
+        return False
+    return len({(run.run["format_version"], fixed_settings(run).get(f"{table}.model")) for run in runs}) == 1
 
 
 def shared_metrics(runs: Sequence[Results]) -> tuple[dict[str, Quantity], list[str]]:

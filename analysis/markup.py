@@ -9,7 +9,7 @@ import pandas as pd
 from analysis import latex
 from analysis.results import ResultsError
 
-_NUMBER = re.compile(r"(([≤≥] |not by )?[-+]?([\d,.]+|inf)( ± [\d.]+)?)?", re.ASCII)
+_NUMBER = re.compile(r"(([≤≥] |not by )?[-+]?([\d,.]+|inf)( ± [\d.]+| to [-+]?[\d.]+)?)?", re.ASCII)
 _ROWS_ON_A_PAGE = 50
 
 
@@ -93,4 +93,4 @@ def _latex_text(text: str) -> str:
 def _latex_number(text: str) -> str:
     for plain, maths in {"±": r"\pm", "≤": r"\le", "≥": r"\ge", "inf": r"\infty", ",": "{,}"}.items():
         text = text.replace(plain, maths)
-    return text and f"${text}$".replace("$not by ", "not by $")
+    return text and f"${text}$".replace("$not by ", "not by $").replace(" to ", "$ to $")

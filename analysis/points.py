@@ -40,15 +40,18 @@ def hold(
             raise ResultsError(f"no results at {key} = {value_text(wanted)}; choose from {choices}")
         table, held[key] = table[table[key] == matches[0]], matches[0]
     for key in keys:
-        values = table[key].unique().tolist()
-        if len(values) > 1:
-            # Rows from several folders may not all have every value.
-            schemes = table.groupby(key, sort=False)["scheme"].nunique()
-            values = schemes.index[schemes == schemes.max()].tolist()
+        if table[key].nunique(dropna=False) > 1:
+            values = shared_values(table, key)
             chosen = _equal(values, at[key]) if key in (at := presentation(table).at) else []
             held[key] = chosen[0] if chosen else values[0 if key == "precoder" else len(values) // 2]
             table = table[table[key] == held[key]]
     return table, held
+
+
+def shared_values(table: pd.DataFrame, key: str) -> list[Any]:
+    """The values of a key at which most schemes have rows. Several folders may not all have every value."""
+    schemes = table.groupby(key, sort=False)["scheme"].nunique()
+    return schemes.index[schemes == schemes.max()].tolist()
 
 
 def _equal(values: Sequence[Any], wanted: Any) -> list[Any]:
@@ -90,7 +93,11 @@ def along_own_sizes(
     """Each scheme's rows along the key that sets its own `size` column, with all else held but `free`."""
     table, held = hold(table, [], where)
     own = {name: overhead_key(rows, swept, size) for name, rows in table.groupby("scheme", sort=False)}
-    keys = [key for key in swept if key not in free]
+    # There is nothing to hold of a key that has one value in each scheme, such as pretrained models' ratio.
+    settled = [
+        k for k in swept if k.startswith("schemes") and table.groupby("scheme")[k].nunique().max() == 1
+    ]
+    keys = [key for key in swept if key not in (*free, *settled)]
     table, common = hold(table, [key for key in [*keys, "precoder"] if key not in own.values()])
     parts = [
         hold(rows, [key for key in keys if key != own[name]])[0]

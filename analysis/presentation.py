@@ -23,6 +23,12 @@ class Scheme:
     """Equal for schemes that differ only in the size of their reports."""
     analog: bool = False
     """Whether it sends analog values, so that its bits are not its whole overhead."""
+    suffix: str = ""
+    """The end of `label` that names its folders, where others have a scheme of its name."""
+
+    @property
+    def own_label(self) -> str:
+        return self.label.removesuffix(self.suffix)
 
     @classmethod
     def of_run(cls, run: Mapping[str, Any], name: str) -> "Scheme":

@@ -16,14 +16,16 @@ from analysis.headline import finding
 from analysis.markup import numeric_columns, save_table, to_latex, to_markdown
 from analysis.network_figures import network_figures
 from analysis.network_gains import gain_table, is_network
+from analysis.nmse_table import nmse_by_ratio
 from analysis.notes import notes
-from analysis.paper_tables import nmse_by_ratio, sgcs_by_payload
 from analysis.pictures import plot_channels, plot_timeline
 from analysis.points import describe, hold, other_than, ranking_metric, varying
 from analysis.presentation import RATE, presentation
 from analysis.quantities import OVERHEADS, in_sentence, metrics, quantity
 from analysis.results import REFERENCES, Results, ResultsError, load
+from analysis.sgcs_table import sgcs_by_payload
 from analysis.shortfalls import crowded_shortfalls
+from analysis.sizes import at_own_ratios
 from analysis.tables import applies, complexity, summary
 
 if TYPE_CHECKING:
@@ -45,7 +47,7 @@ def write_report(folder: str | Path) -> Path:
     (results.folder / "results.md").write_text(to_markdown(table), "utf-8")
     (results.folder / "results.tex").write_text(to_latex(summary(results.table, results.swept)), "utf-8")
 
-    shown, held = results.table, dict[str, Any]()
+    shown, held = at_own_ratios(results.table, results.swept), dict[str, Any]()
     if len(shown) > _TABLE_ROWS:
         main = main_key(shown, results.swept)
         shown, held = hold(shown, other_than(main, results.swept))
@@ -107,7 +109,7 @@ def _figures(results: Results) -> Iterator[tuple[str, str, str, Axes]]:
     """The section, name, caption and axes of each figure that applies."""
     if is_network(results):
         yield from network_figures(results)
-    table = results.table
+    table = at_own_ratios(results.table, results.swept)
     main = main_key(table, results.swept)
     keys = [key for key in varying(table, results.swept) if key != main][:_OTHER_KEYS]
 
@@ -159,7 +161,7 @@ def _figures(results: Results) -> Iterator[tuple[str, str, str, Axes]]:
     yield section, "rate distribution", caption, plot_distribution(results)
 
     if results.examples():
-        points = table[results.swept].drop_duplicates().to_dict("records") or [{}]
+        points = results.table[results.swept].drop_duplicates().to_dict("records") or [{}]
         place = describe({str(key): value for key, value in points[len(points) // 2].items()})
         caption = "The true channel and its reconstructions, relative to the true channel's peak."
         caption += f" {place}." if place else ""

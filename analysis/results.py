@@ -67,7 +67,7 @@ class Results:
         path = self.folder / "drops.npz"
 
         def read(row: int) -> Drops:
-            if not 0 <= row < len(self.table):
+            if row not in self.table.index:
                 raise IndexError(f"no row {row}; the table has {len(self.table)} rows")
             with _reading(path):
                 drops: Drops = archive[f"row{row}"]

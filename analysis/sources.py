@@ -18,14 +18,16 @@ from analysis.joining import (
     shared_metrics,
 )
 from analysis.presentation import RATE, Presentation, Scheme, presentation
-from analysis.quantities import attach_metrics
+from analysis.quantities import FEEDBACK_SNR, attach_metrics
 from analysis.results import REFERENCES, Results, ResultsError, load
+from analysis.sizes import at_own_ratios
 
 Source: TypeAlias = pd.DataFrame | Results | str | Path | Sequence[Results | str | Path]
 """The table from `linksim.run` or some of its rows, a result folder, or several folders."""
 
-_SAME_CURVE_DESPITE = ("drops", "batch_drops", "memory_gb", "stop.", "published.")
+SAME_CURVE_DESPITE = ("drops", "batch_drops", "memory_gb", "stop.", "published.")
 _REFERENCES_IGNORE = ("seed", "uplink.", "estimation.")
+_WEIGHTS_IGNORE = (FEEDBACK_SNR, "downlink.snr_db", "estimation.snr_db", "uplink.loss")
 
 
 def gathered(source: Source, wanted: Sequence[str] = ()) -> tuple[pd.DataFrame, list[str]]:
@@ -37,19 +39,20 @@ def gathered(source: Source, wanted: Sequence[str] = ()) -> tuple[pd.DataFrame, 
         swept = presentation(source).swept
         if swept is None:  # the table was not read by us, so its keys are the columns named like keys
             swept = [key for key in source.columns if "." in key or key == "seed"]
-        return source, [key for key in swept if key in source]
-    runs = _runs(source)
+        swept = [key for key in swept if key in source]
+        return at_own_ratios(source, swept), swept
+    runs = runs_of(source)
     swept = [key for run in runs for key in run.swept]
     fixed = [
         key for key in wanted if any(key in fixed_settings(run) and key not in run.table for run in runs)
     ]
     if len(runs) == 1 and not fixed:
-        return runs[0].table, runs[0].swept
+        return at_own_ratios(runs[0].table, runs[0].swept), runs[0].swept
     keys = list(dict.fromkeys([*swept, *fixed]))
     quantities, redefined = shared_metrics(runs)
     if clashing := [column for column in wanted if column in redefined]:
         raise ResultsError(f"{redefinition(clashing)}; run the older scenario again")
-    for note in differences_between(runs, ignored=[*keys, *_SAME_CURVE_DESPITE]):
+    for note in differences_between(runs, ignored=[*keys, *SAME_CURVE_DESPITE]):
         logging.getLogger(__name__).warning(note)
     table, schemes = _as_curves(runs, joined(runs, keys), keys)
     table = table.drop(columns=redefined, errors="ignore")
@@ -91,7 +94,8 @@ def schemes_called(table: pd.DataFrame, word: str) -> list[str]:
     return found
 
 
-def _runs(source: Results | str | Path | Sequence[Results | str | Path]) -> list[Results]:
+def runs_of(source: Results | str | Path | Sequence[Results | str | Path]) -> list[Results]:
+    """The results of each folder, once."""
     items = [source] if isinstance(source, Results | str | Path) else source
     if not items:
         raise ResultsError("no results; give at least one result folder")
@@ -116,7 +120,9 @@ def _as_curves(
             scheme = presentation(runs[group[0]].table).scheme(str(name))
             curve = f"{name}{suffix}"
             # With the suffix in its kind, a family stays within its folder.
-            schemes[curve] = replace(scheme, label=scheme.label + suffix, kind=scheme.kind + suffix)
+            schemes[curve] = replace(
+                scheme, label=scheme.label + suffix, kind=scheme.kind + suffix, suffix=suffix
+            )
             own = rows[rows["_run"].isin(group)].drop_duplicates(point)
             parts.append((name in REFERENCES, own.assign(scheme=curve)))
     references_last = [part for _, part in sorted(parts, key=lambda part: part[0])]
@@ -125,14 +131,15 @@ def _as_curves(
 
 
 def _alike(runs: Sequence[Results], rows: pd.DataFrame, name: str, keys: Sequence[str]) -> list[list[int]]:
-    """Groups the runs in which a scheme has the same settings, and the same results where they overlap."""
+    """Groups the runs in which a scheme has the same settings and weights, and agrees at shared points."""
     groups: list[list[int]] = []
     for run in rows["_run"].unique().tolist():
         for group in groups:
             same_settings = _settings_of(runs[run], name, keys) == _settings_of(runs[group[0]], name, keys)
             both = rows[rows["_run"] == run].merge(rows[rows["_run"].isin(group)], on=[*keys, "precoder"])
             agree = name in REFERENCES or np.allclose(both[f"{RATE}_x"], both[f"{RATE}_y"], rtol=1e-4)
-            if same_settings and agree:
+            same_weights = all(_same_weights(runs, (run, other), rows, keys) for other in group)
+            if same_settings and same_weights and agree:
                 group.append(run)
                 break
         else:
@@ -140,11 +147,37 @@ def _alike(runs: Sequence[Results], rows: pd.DataFrame, name: str, keys: Sequenc
     return groups
 
 
+def _same_weights(
+    runs: Sequence[Results], pair: tuple[int, int], rows: pd.DataFrame, keys: Sequence[str]
+) -> bool:
+    """Whether one scheme's `rows` have the same weights in two runs, as far as `keys` explain no change."""
+    name = rows["_name"].iloc[0]
+    deciding = [
+        key
+        for key in keys
+        if key not in _WEIGHTS_IGNORE
+        and (not key.startswith("schemes.") or key.startswith(("schemes.*.", f"schemes.{name}.")))
+    ]
+    our_points, their_points = (
+        set(rows.loc[rows["_run"] == run, ["_name", *deciding]].itertuples(index=False, name=None))
+        for run in pair
+    )
+    ours, theirs = (
+        {built.get("weights_sha256") for built in runs[run].run["schemes"].get(name, [])} for run in pair
+    )
+    # run.json lists a scheme's weights, but not the points at which each was used.
+    if our_points <= their_points and not ours <= theirs:
+        return False
+    if their_points <= our_points and not theirs <= ours:
+        return False
+    return our_points.isdisjoint(their_points) or ours == theirs or not ours.isdisjoint(theirs)
+
+
 def _settings_of(run: Results, scheme: str, keys: Sequence[str]) -> dict[str, Any]:
     """The settings that decide one scheme's results, apart from `keys`."""
     own = f"schemes.{scheme}."
     moving = [key.replace("schemes.*.", own) for key in keys]
-    ignored = (*_SAME_CURVE_DESPITE, *(_REFERENCES_IGNORE if scheme in REFERENCES else ()))
+    ignored = (*SAME_CURVE_DESPITE, *(_REFERENCES_IGNORE if scheme in REFERENCES else ()))
     return {
         key: value
         for key, value in fixed_settings(run).items()

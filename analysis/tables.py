@@ -8,6 +8,7 @@ import pandas as pd
 from analysis.presentation import presentation
 from analysis.quantities import CODEC_COSTS, PUBLISHED, key_quantity, metrics, quantity, value_text
 from analysis.results import Results
+from analysis.sizes import at_own_ratios
 
 # What a narrow table shows, the most wanted first; "±" asks for the column's interval too.
 _PRIORITIES = (
@@ -24,6 +25,7 @@ def summary(table: pd.DataFrame, swept: Sequence[str], width: int | None = 100) 
     To fit `width` characters, with each header's unit on a line of its own, the lesser intervals and then the
     lesser columns are left out. `None` keeps all.
     """
+    table = at_own_ratios(table, swept)
     labels = label_cells(table, swept)
     known = [
         *(name for metric in metrics(table) for name in (metric, PUBLISHED + metric)),

@@ -11,6 +11,7 @@ from linksim.metrics.catalogue import REFERENCES
 from linksim.network.sizes import check_network
 from linksim.runner.feedback_links import feedback_link
 from linksim.runner.parts import Parts
+from linksim.runner.wildcards import scenario_of
 from linksim.scenario.errors import located
 from linksim.scenario.network import Network
 from linksim.scenario.schema import PerUser, Scenario
@@ -66,7 +67,7 @@ class Plan:
         return list(dict.fromkeys(notes))
 
     def _add(self, point: Point, *, is_first: bool, is_middle: bool) -> None:
-        scenario, downlink = point.scenario, point.scenario.downlink
+        scenario, downlink = scenario_of(point, self.study.scenario, self._parts), point.scenario.downlink
         if (experiment := self._experiment(scenario)) is None:
             return
         link = _link(scenario, experiment.channel.model)

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from feedback.codec import AnalogSettings
+from feedback.codec import AnalogSettings, Codec
+from feedback.networks.pretrained.codec import PretrainedCodec
 from feedback.settings import InputError, suggestion
 from linksim.plugins.catalogue import CHANNEL_CATALOGUE, CODEC_CATALOGUE, Catalogue, names_file
 
@@ -129,9 +130,16 @@ def _has_key(scheme: Any, key: str) -> bool:
         return False
     codec = scheme.get("codec")
     if not _is_built_in(CODEC_CATALOGUE, codec):
-        return not isinstance(codec, type) or key in CODEC_CATALOGUE.load(codec).Settings.model_fields
+        return not isinstance(codec, type) or takes_wildcard(CODEC_CATALOGUE.load(codec), key, scheme)
     replaced_by_bits = "bits" in scheme and key in ("ratio", "quantizer_bits")
-    return key in _keys_of(CODEC_CATALOGUE, codec) and not replaced_by_bits
+    return takes_wildcard(CODEC_CATALOGUE.load(str(codec).lower()), key, scheme) and not replaced_by_bits
+
+
+def takes_wildcard(cls: type[Codec], key: str, scheme: Table) -> bool:
+    """Whether a scheme of that class has the key. A pretrained model has a `ratio` only if it gives one."""
+    if key == "ratio" and issubclass(cls, PretrainedCodec):
+        return scheme.get(key) is not None
+    return key in cls.Settings.model_fields
 
 
 def check_not_swept(table: Table, keys: Iterable[str], swept_keys: Iterable[str]) -> None:

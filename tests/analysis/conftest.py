@@ -29,6 +29,7 @@ def write_folder(
     drops=lambda scheme: 200,
     users=1,
     schemes_table=None,
+    built=lambda scheme: [{}],
     **scenario,
 ):
     """Every row's rate is `rate`, plus fading that all schemes share, plus a little noise of its own."""
@@ -64,7 +65,7 @@ def write_folder(
         row |= {"payload_bits": np.nan, "channel_uses": np.nan, "report_loss": 0.0, "drops": shape[0]}
         rows.append(row | (cells(name, point) if name in schemes else {}))
 
-    built = {"parameters": 12345, "encoder_macc": 65536, "decoder_macc": None, "weights_sha256": "ab" * 32}
+    usual = {"parameters": 12345, "encoder_macc": 65536, "decoder_macc": None, "weights_sha256": "ab" * 32}
     run = {
         "format_version": 1,
         "name": folder.name,
@@ -74,7 +75,10 @@ def write_folder(
         "versions": {"numpy": np.__version__},
         "device": "cpu",
         "seconds": {"decode": 1.25},
-        "schemes": {name: [built | {"codec": name, "weights_card": {"recipe": "fast"}}] for name in schemes},
+        "schemes": {
+            name: [usual | {"codec": name, "weights_card": {"recipe": "fast"}} | each for each in built(name)]
+            for name in schemes
+        },
     }
     folder.mkdir(parents=True)
     pd.DataFrame(rows).to_csv(folder / "results.csv", index=False)

@@ -50,6 +50,59 @@ def test_a_folder_of_one_ratio_is_a_point_and_not_a_level(make_folder):
     assert line(analysis.plot([swept, single]), "b").get_xdata().tolist() == [0.25]
 
 
+def own_ratio(name, point):
+    costs = dict.fromkeys(["parameters", "encoder_macc", "decoder_macc"], 100)
+    return costs | {"ratio": 0.5 if name == "pretrained" else point["schemes.*.ratio"]}
+
+
+@pytest.mark.parametrize("together", [False, True])
+def test_a_pretrained_model_stands_at_its_own_ratio_only(make_folder, together):
+    names = ["pca", "pretrained"] if together else ["pca"]
+    folders = [make_folder(names, {"schemes.*.ratio": [0.125, 0.25, 0.5]}, cells=own_ratio)]
+    if not together:
+        folders.append(make_folder(["pretrained"], name="mine", cells=own_ratio))
+    ax = analysis.plot(folders)
+    assert line(ax, "pretrained").get_xdata().tolist() == [0.5]
+    assert line(ax, "pca").get_xdata().tolist() == [0.125, 0.25, 0.5]
+    differences = analysis.compare(folders, baseline="pca").differences
+    assert differences.loc[differences["scheme"] == "pretrained", "schemes.*.ratio"].tolist() == [0.5]
+
+
+def test_the_report_does_not_move_a_pretrained_model(make_folder, monkeypatch):
+    monkeypatch.setattr("analysis.report._write_figures", lambda results: [])
+    sweep = {"schemes.*.ratio": [0.125, 0.25]}
+    results = analysis.load(make_folder(["pca", "pretrained"], sweep, cells=own_ratio))
+    assert "At compression ratio 0.25, pca " in analysis.write_report(results.folder).read_text("utf-8")
+    table = analysis.summary(results.table, results.swept)
+    assert table.loc[table["Scheme"] == "pretrained", "Compression ratio"].tolist() == ["0.5"]
+
+
+def test_a_codebook_is_a_point_against_the_bits_that_others_sweep(make_folder):
+    folder = make_folder(
+        ["pursuit", "etype2"],
+        {"schemes.*.bits": [60, 120]},
+        cells=lambda name, point: {"payload_bits": 111 if name == "etype2" else point["schemes.*.bits"]},
+    )
+    ax = analysis.plot(folder)
+    assert [line(ax, name).get_xdata().tolist() for name in ("pursuit", "etype2")] == [[60, 120], [111]]
+
+
+@pytest.mark.parametrize(
+    ("key", "curves"),
+    [
+        (SNR, ["m (old)", "m (new)"]),
+        ("schemes.m.taps", ["m"]),
+        ("schemes.other.taps", ["m (old)", "m (new)"]),
+    ],
+)
+def test_other_weights_make_another_curve_unless_the_swept_key_explains_them(make_folder, key, curves):
+    folders = [
+        make_folder(["m"], {key: values}, name=name, built=lambda _, name=name: [{"weights_sha256": name}])
+        for name, values in {"old": [4, 8], "new": [12, 16]}.items()
+    ]
+    assert legend_names(analysis.plot(folders, schemes=["m"])) == curves
+
+
 def test_sizes_of_one_codec_make_one_curve(make_folder):
     bits = {"etype2-6": 279, "etype2-1": 62, "mine": 100}
     folder = make_folder(

@@ -180,6 +180,15 @@ def test_a_sweep_of_every_scheme_reaches_an_own_codec(file):
     assert list(table[table.scheme == "own"].payload_bits) == [8, 16]
 
 
+def test_a_sweep_of_every_scheme_skips_an_own_codec_without_the_key(file):
+    sweep = {"schemes.*.ratio": [0.25, 0.5]}
+    table = linksim.run(file, set={"schemes.pca.codec": "pca", "drops": 8}, sweep=sweep)
+    assert list(table[table.scheme == "pca"].ratio) == [0.25, 0.5]
+    assert table[table.scheme == "own"].ratio.nunique() == 1
+    with pytest.raises(ValueError, match="no scheme has the key ratio"):
+        linksim.run(file, sweep=sweep)
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [

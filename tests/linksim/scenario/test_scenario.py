@@ -119,6 +119,13 @@ def test_set_pins_a_swept_key_and_sweep_replaces_the_files():
     ]
 
 
+def test_a_sweep_of_every_ratio_leaves_a_pretrained_model_its_own(tmp_path):
+    (path := tmp_path / "half.onnx").touch()
+    onnx = {"codec": "onnx", "encoder_path": str(path), "decoder_path": str(path)}
+    (point,) = load_study("mmwave", {"schemes": {"mine": onnx}}, {"schemes.*.ratio": [0.5]}).points
+    assert (point.scenario.schemes["pca"].ratio, point.scenario.schemes["mine"].ratio) == (0.5, None)
+
+
 def test_another_model_keeps_only_the_keys_it_shares():
     channel = linksim.load("cdl-c", set={"channel.speed_kmh": 5, "channel.model": "uma"}).channel
     assert (channel.model, channel.speed_kmh) == ("uma", 5)
