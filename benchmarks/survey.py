@@ -68,7 +68,7 @@ def cases(data_file: Path) -> Iterator[Case]:
     yield Case("codec fista-net, wideband", "cdl-c", codec, "fista-net")
     yield Case("codec pca, quantised", "mmwave", codec, "pca", {"schemes.pca.quantizer_bits": 4})
     yield Case("codec paths, digital", "cost2100-indoor", codec, "paths")
-    for scheme in ("type1", "etype2-3", "pursuit", "hybrid"):
+    for scheme in ("type1", "etype2-4", "pursuit", "hybrid"):
         tones = (
             {}
             if scheme == "hybrid"

@@ -8,7 +8,8 @@ import linksim
 @pytest.fixture(scope="module")
 def sgcs():
     schemes = ["etype2-1", "etype2-3", "etype2-6", "hybrid"]
-    table = linksim.run("dense-urban", only=schemes, sweep={"uplink.snr_db": [-4.5, -1.5, 20]})
+    keys = {"schemes.etype2-3": {"codec": "etype2", "combination": 3}}
+    table = linksim.run("dense-urban", set=keys, only=schemes, sweep={"uplink.snr_db": [-4.5, -1.5, 20]})
     return table.set_index(["scheme", "uplink.snr_db"]).sgcs
 
 

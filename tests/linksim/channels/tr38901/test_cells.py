@@ -78,6 +78,7 @@ def test_the_codebooks_score_as_on_sionna_2s_channels(version, expected):
     """Those figures are from 2,000 drops of Sionna 2.2.0, and uncertain by up to 0.007."""
     schemes = ["type1", "etype2-1", "etype2-3", "etype2-6"]
     changes = {"drops": 4000, "channel.version": version, "uplink.model": "ideal"}
+    changes["schemes.etype2-3"] = {"codec": "etype2", "combination": 3}
     table = linksim.run("dense-urban", only=schemes, set=changes, sweep={}).set_index("scheme")
     assert list(table.sgcs[schemes]) == pytest.approx(expected, abs=0.01)
 
