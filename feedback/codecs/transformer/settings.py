@@ -40,8 +40,8 @@ class TransformerSettings(NetworkSettings):
     """In place of `bits`, sends analog values: this share of the real values of the channel's image."""
     scalable: bool = True
     """With `bits`: one set of weights serves every payload up to 280 bits, or `bits` if that is more."""
-    candidates: int = Field(8, ge=1, le=64)
-    """With `bits`: the turns that the UE tries on a copy of the decoder. With 1 it only runs its encoder."""
+    candidates: int = Field(1, ge=1, le=64)
+    """With `bits`: above 1, the UE departs from the study and tries this many turns on its own decoder."""
     width: int = Field(64, ge=4, le=1024)
     """The features of a token."""
     encoder_blocks: int = Field(2, ge=1, le=24)

@@ -48,7 +48,7 @@ def test_training_sees_the_quantiser_that_is_used():
 def test_one_set_of_weights_serves_the_payloads_and_ranks(bits, layers, sent):
     codec = transformer(replace(PANEL_32, layers=layers), bits=bits)
     assert (codec.format.bits, codec.format.values) == (sent, 0)
-    assert codec.trained_for() == transformer(PANEL_32, candidates=1).trained_for()
+    assert codec.trained_for() == transformer(PANEL_32, candidates=8).trained_for()
 
 
 def test_other_payloads_get_weights_of_their_own():
@@ -70,7 +70,7 @@ def test_more_bits_and_the_search_each_raise_the_sgcs():
     trained, h = ready(transformer(LINK, bits=160, **SMALL), model), unseen(model, 2)
     check_codec(trained, h)
     found = []
-    for keys in {"bits": 80, "candidates": 1}, {"bits": 160, "candidates": 1}, {"bits": 160}:
+    for keys in {"bits": 80}, {"bits": 160}, {"bits": 160, "candidates": 8}:
         codec = transformer(LINK, **keys, **SMALL)
         codec.load(trained.arrays)
         found.append(sgcs(codec.decode(codec.encode(h).intact()), h, 2).mean())
