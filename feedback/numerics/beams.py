@@ -24,3 +24,11 @@ def dft_beams(panel: Panel) -> Array:
     beams = np.kron(along_columns, along_rows) / np.sqrt(panel.columns * panel.rows)
     shaped: Array = beams.reshape(len(along_columns), len(along_rows), -1).astype(np.complex64)
     return shaped
+
+
+def turn_beams(panel: Panel) -> Array:
+    """The beams that a precoder is turned by: [beam, port of one polarisation], of norm 1.
+
+    Rows are few, so every other beam in elevation will do.
+    """
+    return dft_beams(panel)[:, ::2].reshape(-1, panel.columns * panel.rows)

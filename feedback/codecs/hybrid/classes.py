@@ -9,7 +9,7 @@ import numpy as np
 
 from feedback.arrays import Array
 from feedback.link import Panel
-from feedback.numerics.beams import dft_beams
+from feedback.numerics.beams import turn_beams
 from feedback.numerics.subbands import aligned
 from feedback.numerics.threads import map_chunks
 
@@ -21,8 +21,7 @@ ROUNDS_PER_SPLIT = 4
 
 def turns_of(panel: Panel) -> Array:
     """Each port's phase factor: [co-phase, beam, tx]."""
-    beams = dft_beams(panel)[:, ::2]  # rows are few, so half of their beams will do
-    beams = np.sign(beams.reshape(-1, beams.shape[-1]))
+    beams = np.sign(turn_beams(panel))
     if panel.polarisations == 1:
         return beams[None]
     return np.stack([np.hstack([beams, co_phase * beams]) for co_phase in CO_PHASES])

@@ -11,7 +11,7 @@ import numpy as np
 from feedback.arrays import Array
 from feedback.bits import ceil_log2
 from feedback.link import Panel
-from feedback.numerics.beams import dft_beams
+from feedback.numerics.beams import turn_beams
 from feedback.numerics.threads import map_chunks
 
 CHUNK = 64
@@ -35,7 +35,7 @@ class Turns:
     @cached_property
     def _beams(self) -> Array:
         """[turn, port of one polarisation], of norm 1."""
-        return dft_beams(self._panel)[:, ::2].reshape(self.count, -1)
+        return turn_beams(self._panel)
 
     def strongest(self, vectors: Array, count: int) -> Array:
         """The beams of most energy, the strongest first: [batch, count]. vectors: [batch, subband, tx]."""
