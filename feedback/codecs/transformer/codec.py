@@ -24,7 +24,7 @@ from feedback.networks.training.uplinks import HIGHER_RANK_EVERY, TrainingUplink
 from feedback.settings import InputError
 
 FEWEST_LAYER_BITS, MOST_BITS = 24, 280
-"""Scalable weights cover at least these payloads."""
+"""Scalable weights cover this span: from a layer's bits at the highest rank to a whole report's."""
 TRAINED_PAYLOADS, BEYOND_MOST = 64, 1.4
 """Training draws from this many payloads up to that multiple of the largest, each cut to the largest."""
 PRINCIPAL_SAMPLES, PRINCIPAL_REALS = 16384, 2**24

@@ -39,7 +39,7 @@ class TransformerSettings(NetworkSettings):
     ratio: Ratio | None = None  # type: ignore[assignment]
     """In place of `bits`, sends analog values: this share of the real values of the channel's image."""
     scalable: bool = True
-    """With `bits`: one set of weights serves every payload up to 280 bits, or `bits` if that is more."""
+    """With `bits`: payloads from about 55 (103 at rank 4) to 280 share weights. Others get their own."""
     candidates: int = Field(1, ge=1, le=64)
     """With `bits`: above 1, the UE departs from the study and tries this many turns on its own decoder."""
     width: int = Field(64, ge=4, le=1024)
