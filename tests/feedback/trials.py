@@ -1,7 +1,10 @@
 """Small channels with known statistics, and a codec's error on them."""
 
+import atexit
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from types import SimpleNamespace
+from uuid import uuid4
 
 import numpy as np
 
@@ -11,6 +14,9 @@ from feedback.messages import Received
 from linksim.channels.base import ChannelModel, ChannelSettings
 from linksim.streams import Streams
 from linksim.training import ChannelTraining
+
+CHECKPOINTS = TemporaryDirectory()
+atexit.register(CHECKPOINTS.cleanup)
 
 
 class Drawn(ChannelModel):
@@ -29,8 +35,9 @@ class Drawn(ChannelModel):
         return SimpleNamespace(at=lambda time_s: h[:, None])
 
 
-def training_on(model, checkpoint=Path("unused"), minutes=None):
-    return ChannelTraining(model, checkpoint, minutes)
+def training_on(model, checkpoint=None, minutes=None):
+    """By default the checkpoint is a new file, in a folder that is removed when the tests end."""
+    return ChannelTraining(model, checkpoint or Path(CHECKPOINTS.name, uuid4().hex), minutes)
 
 
 def ready(codec, model):
