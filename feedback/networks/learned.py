@@ -19,6 +19,7 @@ from feedback.networks.eigenvectors.image import EigenvectorImage
 from feedback.networks.eigenvectors.report import AnalogReport, LayerReport, affordable_turns
 from feedback.networks.eigenvectors.statistics import CodewordStatistics
 from feedback.networks.representations import ChannelImage, Representation
+from feedback.networks.training.images import place_in_round
 from feedback.networks.training.learner import Learner, Objective
 from feedback.networks.training.recipe import Recipe, TrainingSettings
 from feedback.networks.training.trainer import Task, Trainer, sgcs_score
@@ -196,11 +197,15 @@ class LearnedCodec(TrainedCodec):
             return ShorteningUplink(uplink, [report.share_at(rank) for rank in self.ranks])
         return uplink
 
+    def chunk_images(self, h: Array, place: int) -> Array:
+        """The images of a chunk of channels. place: where in `trained_layers` the chunk starts."""
+        return self._layered[0].image(h, place) if self._layered else self.representation.image(h)
+
     def task(self, training: Training) -> Task:
         floor, uplink = None if self.recipe.paper else self.error_floor, self.training_uplink(training)
         objective = Objective(self.recipe_on_device(), uplink.send, self.representation.error, floor)
         image, entries = self.representation.image, self.link.grid.entries
-        task = Task(objective, uplink, image, image, self.encoder_input, self.reals, entries)
+        task = Task(objective, uplink, self.chunk_images, image, self.encoder_input, self.reals, entries)
         if not self._layered:
             return task
         first_layer = self._layered[0].first_layer_image
@@ -221,8 +226,9 @@ class LearnedCodec(TrainedCodec):
 
     def _codeword_statistics(self, training: Training) -> CodewordStatistics:
         samples = min(STATISTICS_SAMPLES, self.recipe.samples)
-        batches = channel_batches(training, 0, samples, ceil_div(STATISTICS_ENTRIES, self.link.grid.entries))
-        images = np.concatenate([self.image(h) for h in batches])
+        size = ceil_div(STATISTICS_ENTRIES, self.link.grid.entries)
+        chunks = zip(range(0, samples, size), channel_batches(training, 0, samples, size), strict=True)
+        images = np.concatenate([self.chunk_images(h, place_in_round(first, size)) for first, h in chunks])
         return CodewordStatistics.fit(self.encode_input(self.encoder_input(images)))
 
     def export(self, weights: dict[str, Array]) -> dict[str, Array]:

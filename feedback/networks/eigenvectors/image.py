@@ -62,10 +62,11 @@ class EigenvectorImage:
         for turn, vectors in self._turned(h, self.layers, count):
             yield turn, self._images(vectors.reshape(-1, *vectors.shape[2:]))
 
-    def image(self, h: Array) -> Array:
-        """For training: one layer of each sample."""
+    def image(self, h: Array, place: int = 0) -> Array:
+        """For training: one layer of each sample, going round `trained_layers` from that place."""
+        layers = np.take(self._trained_layers, place + np.arange(len(h)), mode="wrap")
         _, vectors = next(self._turned(h, max(self._trained_layers) + 1, 1))
-        return self._images(vectors[np.arange(len(h)), np.resize(self._trained_layers, len(h))])
+        return self._images(vectors[np.arange(len(h)), layers])
 
     def first_layer_image(self, h: Array) -> Array:
         """For the validation scores, which are then those of `sgcs`."""

@@ -11,6 +11,17 @@ from feedback.networks.training.recipe import Recipe
 
 CHUNK, CHUNK_ENTRIES = 128, 2**23  # the most channels, and entries of channels, drawn at once
 
+ToImages = Callable[[Array, int], Array]
+"""From a chunk of channels and its `place_in_round`."""
+
+
+def place_in_round(first: int, chunk_size: int) -> int:
+    """The place of sample number `first` in its round, in which the samples show a list of layers in turn.
+
+    A round is one chunk, but at least `CHUNK` samples, so that small chunks get through the list too.
+    """
+    return first % max(chunk_size, CHUNK)
+
 
 class ImageSet:
     """Sample number n is the same image in every run, whatever was asked for before.
@@ -21,7 +32,7 @@ class ImageSet:
     def __init__(
         self,
         training: Training,
-        to_image: Callable[[Array], Array],
+        to_image: ToImages,
         recipe: Recipe,
         entries: int,
         any_phase: bool = True,
@@ -40,7 +51,9 @@ class ImageSet:
         epoch, place = divmod(number, self._recipe.set_size)
         chunk, row = divmod(int(self._order(epoch)[place]), self._size)
         if chunk not in self._chunks:
-            self._chunks[chunk] = self._to_image(self._training.channels(chunk * self._size, self._size))
+            first = chunk * self._size
+            h = self._training.channels(first, self._size)
+            self._chunks[chunk] = self._to_image(h, place_in_round(first, self._size))
         image: Array = self._chunks[chunk][row]
         return image
 

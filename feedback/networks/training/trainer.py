@@ -12,7 +12,7 @@ from feedback.arrays import Array
 from feedback.fitting import Fitted, Training
 from feedback.networks.losses import loss_db
 from feedback.networks.training.checkpoint import Checkpoint
-from feedback.networks.training.images import ImageSet
+from feedback.networks.training.images import ImageSet, ToImages
 from feedback.networks.training.learner import Batch, Learner, Objective
 from feedback.networks.training.pace import FixedSteps, Pace, TimeBudget
 from feedback.networks.training.uplinks import TrainingUplink
@@ -40,9 +40,9 @@ class Task:
 
     objective: Objective
     uplink: TrainingUplink
-    training_images: Callable[[Array], Array]
-    """From channels."""
+    training_images: ToImages
     validation_images: Callable[[Array], Array]
+    """From channels."""
     encoder_input: Callable[[Array], Array]
     """What the UE makes of images before its network."""
     image_reals: int

@@ -17,10 +17,10 @@ from feedback.networks.eigenvectors.image import EigenvectorImage
 from feedback.networks.eigenvectors.report import AnalogReport
 from feedback.networks.eigenvectors.statistics import CodewordStatistics
 from feedback.networks.scale import UNSENT, noise_level
+from feedback.networks.training.images import CHUNK_ENTRIES, ImageSet
 from feedback.networks.training.uplinks import AnalogUplink, ShorteningUplink
 from feedback.numerics.waveform import papr
 from tests.feedback.trials import Drawn, over_awgn, ready, training_on, unseen
-from tests.linksim.helpers import row
 
 GRID = Grid(10, 2, Panel(4, 1, 2))
 LINK = Link(GRID, layers=2, subband_tones=2)
@@ -84,6 +84,18 @@ def test_the_loss_is_one_less_the_sgcs_of_the_estimate():
     expected = sgcs(representation.estimate(decoded), h, 2)[0]
     assert 0.3 < expected < 0.7
     assert 1 - representation.error(np, decoded, images).mean() == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("chunk_size", [128, 16, 1])
+def test_training_shows_every_layer_however_few_channels_are_drawn_at_once(chunk_size):
+    link = Link(Grid(4, 4, Panel(4, 1, 2)), layers=4)
+    codec = FistaNet(FistaNet.Settings(input="eigenvectors", ratio=0.5), link)
+    training, entries = training_on(few_paths(link.grid, 6)), CHUNK_ENTRIES // chunk_size
+    shown = ImageSet(training, codec.chunk_images, codec.recipe, entries, any_phase=False).take(0, 256)
+    by_layer = codec.representation.layer_images(training.channels(0, 256))[1].reshape(256, 4, -1)
+    layers = np.linalg.norm(by_layer - shown.reshape(256, 1, -1), axis=2).argmin(1)
+    in_turn = [0] * 27 + [0, 1] + [0, 1, 2] + [0, 1, 2, 3]
+    assert layers.tolist() == (4 * in_turn)[:128] * 2
 
 
 def test_the_scrambling_likelihood_is_the_gaussian_one():
@@ -168,4 +180,10 @@ def test_a_quantised_scheme_adapts_to_the_rank_and_sends_its_turn_as_bits():
         "drops": 64,
         "schemes": {"it": scheme | {"training": {"samples": 1600}}},
     }
-    assert row(linksim.run(scenario), "it").sgcs > 0.9
+    table = linksim.run(scenario, sweep={"downlink.snr_db": [-20, 40]}).set_index("scheme")
+    weak, strong = table.loc["it"].itertuples()
+    ri_and_cqi, turn, layer = 1 + 4, 6, 32 * 4  # 64 turns, and 4 bits for each real of 16 ports
+    assert weak.payload_bits == ri_and_cqi + turn + layer
+    assert strong.payload_bits == pytest.approx(ri_and_cqi + turn + 2 * layer, abs=4)  # the odd rank 1
+    assert np.isnan(weak.sgcs_2)
+    assert min(weak.sgcs, strong.sgcs, strong.sgcs_2) > 0.9

@@ -168,7 +168,7 @@ def test_the_papers_recipe():
 
 def test_each_epoch_holds_the_whole_set_in_another_order():
     codec = linear(recipe="paper", set_size=150)
-    images = ImageSet(training_on(SUBSPACE), codec.image, codec.recipe, GRID.entries)
+    images = ImageSet(training_on(SUBSPACE), codec.chunk_images, codec.recipe, GRID.entries)
     second, first = images.take(150, 150)[:, 0, 0, 0], images.take(0, 150)[:, 0, 0, 0]
     assert len(set(first)) == 150
     assert set(first) == set(second)
