@@ -16,6 +16,7 @@ from analysis.pictures import plot_channels, plot_timeline
 from analysis.report import write_report
 from analysis.results import Results, ResultsError, load
 from analysis.sgcs_table import sgcs_by_payload
+from analysis.sweep_table import metric_by_sweep
 from analysis.tables import summary
 
 __all__ = [
@@ -25,6 +26,7 @@ __all__ = [
     "compare",
     "finding",
     "load",
+    "metric_by_sweep",
     "network_gains",
     "nmse_by_ratio",
     "notes",

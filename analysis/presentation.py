@@ -115,5 +115,6 @@ def _shared_words(labels: Sequence[str]) -> str:
     """Such as "etype2-predicted", of "etype2-3-predicted" and "etype2-6-predicted"."""
     if len(set(labels)) == 1:
         return labels[0]
-    first, *others = (re.findall(r"[-_ ,]*(?:\([^)]*\)|[^-_ ,]+)", label) for label in labels)
+    # A bracket is one word, and so is a size such as "111 bits".
+    first, *others = (re.findall(r"[-_ ,]*(?:\([^)]*\)|\d+[- ]bits?\b|[^-_ ,]+)", label) for label in labels)
     return "".join(word for word in first if all(word in words for words in others)).strip("-_ ,")

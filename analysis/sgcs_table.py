@@ -38,6 +38,7 @@ def sgcs_by_payload(
     table, swept, differences = table_rows(source, [*LAYERS, *(where or {})])
     shown = presentation(table)
     digital = [name for name in table["scheme"].unique() if not shown.scheme(name).analog]
+    analog = [shown.label(name) for name in chosen(table, schemes)["scheme"].unique() if name not in digital]
     if not len(table := table[table["scheme"].isin(digital)].dropna(subset=["payload_bits", "sgcs"])):
         raise ResultsError("no scheme in these results sends only bits; give one `bits` or `quantizer_bits`")
     asked, _ = hold(table, [], where)
@@ -67,7 +68,8 @@ def sgcs_by_payload(
         f"{rival} at the same {'mean SGCS over the layers' if len(layers) > 1 else 'SGCS'}. Both interpolate "
         "1 − SGCS between its best sizes on logarithmic axes, and are bounds beyond them."
     )
-    return captioned(lines, caption, held, [*_notes(all_rows, curve), precision(rows, layers), *differences])
+    notes = [*_notes(all_rows, curve, analog), precision(rows, layers), *differences]
+    return captioned(lines, caption, held, notes)
 
 
 def _baseline_sizes(rows: pd.DataFrame, baseline: str | None) -> tuple[str, list[str]]:
@@ -111,7 +113,9 @@ def _percent(least: float, most: float, sign: str = "-") -> str:
     return f"≥ {low}" if low else f"≤ {high}"
 
 
-def _notes(rows: pd.DataFrame, curve: BaselineCurve) -> Iterator[str]:
+def _notes(rows: pd.DataFrame, curve: BaselineCurve, analog: list[str]) -> Iterator[str]:
+    if analog:
+        yield f"Schemes that send analog values are left out: {', '.join(analog)}."
     bits = curve.sizes["payload_bits"]
     if (bits > WIDEST_STEP * bits.shift()).any():
         yield "Where the baseline's sizes lie far apart, a range runs from one size to the next."

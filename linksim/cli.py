@@ -34,6 +34,7 @@ class DeviceChoice(StrEnum):
 class TableChoice(StrEnum):
     nmse = "nmse"
     sgcs = "sgcs"
+    sweep = "sweep"
 
 
 Name = Annotated[str, typer.Argument(metavar="SCENARIO", help="A TOML file, or a name from linksim list.")]
@@ -186,7 +187,11 @@ def plot(
 def table(
     kind: Annotated[
         TableChoice,
-        typer.Argument(metavar="nmse|sgcs", case_sensitive=False, help="NMSE by ratio, or SGCS by payload."),
+        typer.Argument(
+            metavar="nmse|sgcs|sweep",
+            case_sensitive=False,
+            help="NMSE by ratio, SGCS by payload, or any metric along the sweep.",
+        ),
     ],
     results: Folders,
     only: Only = None,
@@ -195,22 +200,24 @@ def table(
         str | None, typer.Option(metavar="SCHEME", help="For sgcs: the rival; by default eType II.")
     ] = None,
     metric: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="For nmse: another column, such as nmse_domain_db.")
+        str | None, typer.Option(metavar="COLUMN", help="For nmse and sweep: another column.")
     ] = None,
     out: Annotated[
         Path | None, typer.Option("--out", "-o", metavar="FILE", help="Also write a .tex or .md file.")
     ] = None,
 ) -> None:
-    """Print a paper's table: NMSE by ratio with complexity, or SGCS by payload against eType II."""
+    """Print a paper's table: NMSE with complexity, SGCS against eType II, or a figure's curves."""
     import analysis
     from feedback.settings import InputError
 
-    if misplaced := (baseline and "--baseline") if kind is TableChoice.nmse else (metric and "--metric"):
+    if misplaced := (metric and "--metric") if kind is TableChoice.sgcs else (baseline and "--baseline"):
         raise InputError(f"the {kind} table takes no {misplaced}; leave it out")
     with _results_as_input():
         schemes, where = _names(only), _settings(at)
         if kind is TableChoice.nmse:
             text = analysis.nmse_by_ratio(results, metric=metric, schemes=schemes, where=where)
+        elif kind is TableChoice.sweep:
+            text = analysis.metric_by_sweep(results, metric=metric, schemes=schemes, where=where)
         else:
             text = analysis.sgcs_by_payload(results, baseline=baseline, schemes=schemes, where=where)
         if out:

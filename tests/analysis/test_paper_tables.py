@@ -296,3 +296,43 @@ def test_latex_compiles_with_any_text(payloads, awkward_names, tmp_path):
 def test_latex_writes_greek_and_accents_as_commands():
     text = analysis.to_latex(pd.DataFrame({"Scheme": ["Café β×2"]}))
     assert r"Caf\'{e} $\beta$$\times$2 \\" in text
+
+
+@pytest.fixture
+def analog_and_digital(make_folder):
+    return make_folder(
+        ["small", "large", "mine"],
+        {"channel.users": [1, 2], "uplink.snr_db": [10, -5]},
+        rate=lambda _, point, order: 5 * point["channel.users"] + point["uplink.snr_db"] / 10 + order,
+        cells=lambda name, _: {"payload_bits": {"small": 62, "large": 91, "mine": 4}[name]},
+        schemes_table={
+            "small": {"codec": "etype2", "combination": 1, "label": "eType II, 62 bits"},
+            "large": {"codec": "etype2", "combination": 2, "label": "eType II, 91 bits"},
+            "mine": {"label": "Ours"},
+        },
+        built=lambda name: [{"analog_values": 240} if name == "mine" else {"codec": "etype2"}],
+    )
+
+
+def test_the_sweep_table_sets_analog_and_digital_schemes_side_by_side(analog_and_digital):
+    table = analysis.metric_by_sweep(analog_and_digital, where={"channel.users": 1})
+    assert table.columns.tolist() == ["Scheme", "−5 dB", "10 dB"]
+    assert table["Scheme"].tolist() == ["eType II, 62 bits", "eType II, 91 bits", "Ours"]
+    assert table.iloc[:, 1:].astype(float).to_numpy().tolist() == [[4.5, 6], [5.5, 7], [6.5, 8]]
+    assert "by feedback SNR. At users 1." in table.attrs["caption"]
+
+
+def test_the_sweep_table_runs_along_the_key_that_is_not_held(analog_and_digital):
+    where = {"uplink.snr_db": 10}
+    table = analysis.metric_by_sweep(
+        analog_and_digital, metric="sgcs", schemes=["perfect", "Ours"], where=where
+    )
+    assert table.to_numpy().tolist() == [["perfect", "0.800", "0.800"], ["Ours", "0.320", "0.520"]]
+    with pytest.raises(analysis.ResultsError, match="needs a swept key"):
+        analysis.metric_by_sweep(analog_and_digital, where=where | {"channel.users": 1})
+
+
+def test_the_sgcs_caption_names_the_rival_without_its_sizes_and_the_analog_schemes(analog_and_digital):
+    caption = analysis.sgcs_by_payload(analog_and_digital).attrs["caption"]
+    assert "gain is over eType II at" in caption
+    assert "left out: Ours." in caption

@@ -114,9 +114,11 @@ def test_a_papers_figure_and_table_come_from_a_result_folder(tmp_path, monkeypat
     for words in (
         "plot r -y nmse_db -x ratio --at uplink.snr_db=0 --only pca --ylim -9, --size 3x2 -o paper/a.pdf",
         "table nmse r --at uplink.snr_db=0 -o paper/a.tex",
+        "table sweep r --metric nmse_db -o paper/b.md",
     ):
         assert CliRunner().invoke(app, words.split(), catch_exceptions=False).exit_code == 0
     assert b"/MediaBox [ 0 0 216 144 ]" in (tmp_path / "paper/a.pdf").read_bytes()
     # PCA keeps 8 of the 32 real values, so each side multiplies by a matrix of 256 entries.
     assert r"1/4 & P\&CA & $" in (text := (tmp_path / "paper/a.tex").read_text())
     assert "$256$ & $256$" in text
+    assert (tmp_path / "paper/b.md").read_text().startswith("| Scheme | 0 dB | 10 dB |")
