@@ -2,6 +2,9 @@
 
 G, G², G⁴, … tends to a multiple of v vᴴ. The matrices lie side by side in the last axis, so that each step
 is one vector instruction across them; LAPACK takes them one at a time, at about ten times the cost.
+
+The helpers are inlined. Called, they round one way when just compiled and another when read from Numba's
+cache, so that the first run after installing would differ from the later ones.
 """
 
 import numpy as np
@@ -15,7 +18,7 @@ RANK_ONE = 0.9999  # ‖G²‖²/‖G‖⁴ at which the other eigenvalues are d
 NEGLIGIBLE = 1e-30  # anything smaller counts as zero, since its inverse may overflow
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(cache=True, nogil=True, fastmath=True, inline="always")
 def _load(matrix: Array, g: Array, lane: int) -> None:
     """Copies a matrix into one lane of g: [re/im, row, column, lane], scaled so that no entry exceeds 1.
 
@@ -30,7 +33,7 @@ def _load(matrix: Array, g: Array, lane: int) -> None:
             g[0, i, j, lane], g[1, i, j, lane] = matrix[i, j].real * scale, matrix[i, j].imag * scale
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(cache=True, nogil=True, fastmath=True, inline="always")
 def _normalise(g: Array, norm: Array) -> None:
     """Scales g: [re/im, row, column, lane] to unit Frobenius norm, and leaves the old ‖g‖² in `norm`."""
     flat = g.reshape(-1, len(norm))
@@ -46,7 +49,7 @@ def _normalise(g: Array, norm: Array) -> None:
             flat[entry, lane] *= scale[lane]
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(cache=True, nogil=True, fastmath=True, inline="always")
 def _square(g: Array, out: Array) -> None:
     """Writes g gᴴ, which is g² for a Hermitian g, to `out`. Both are [re/im, row, column, lane]."""
     size, lanes = g.shape[2:]
@@ -66,7 +69,7 @@ def _square(g: Array, out: Array) -> None:
                 out[0, j, i, lane], out[1, j, i, lane] = re[lane], -im[lane]
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(cache=True, nogil=True, fastmath=True, inline="always")
 def _read_vector(g: Array, lane: int, v: Array) -> None:
     """The unit vector along the largest column of g², for one lane."""
     size, best, norm = len(v), 0, 0.0
