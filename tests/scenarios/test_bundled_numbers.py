@@ -31,6 +31,7 @@ SAMPLES = {
     "generalisation": {"channel.model": "umi", "channel.version": "19.2", "channel.indoor_share": 0.4},
     "mmwave": {"uplink.snr_db": 20},
     "mobility": {"channel.speed_kmh": 30, "timing.warmup_slots": 44, "timing.slots": 49},
+    "multi-cell": {"drops": 1, "network.sites": 1, "timing.warmup_slots": 4, "timing.slots": 6},
     "multi-user": {"downlink.snr_db": 10},
     "paper-fig3": {"uplink.snr_db": 20},
     "paper-fig4": {"uplink.snr_db": 20, "downlink.throughput": True, "timing.warmup_slots": 0},

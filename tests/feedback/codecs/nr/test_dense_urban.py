@@ -7,9 +7,8 @@ import linksim
 
 @pytest.fixture(scope="module")
 def sgcs():
-    schemes = ["etype2-1", "etype2-3", "etype2-6", "hybrid"]
-    keys = {"schemes.etype2-3": {"codec": "etype2", "combination": 3}}
-    table = linksim.run("dense-urban", set=keys, only=schemes, sweep={"uplink.snr_db": [-4.5, -1.5, 20]})
+    schemes = ["type1-wideband", "etype2-1", "etype2-3", "etype2-6", "hybrid"]
+    table = linksim.run("dense-urban", only=schemes, sweep={"uplink.snr_db": [-8, -4.5, 20]})
     return table.set_index(["scheme", "uplink.snr_db"]).sgcs
 
 
@@ -18,5 +17,7 @@ def test_etype2_is_as_strong_as_an_independent_search(sgcs, combination, indepen
     assert sgcs[f"etype2-{combination}", 20] > independent - 0.015
 
 
-def test_hybrid_beats_the_best_combination_with_3_db_less(sgcs):
-    assert sgcs["hybrid", -4.5] > max(sgcs[f"etype2-{combination}", -1.5] for combination in (1, 3, 6))
+@pytest.mark.parametrize("snr_db", [-8, -4.5, 20])
+def test_hybrid_beats_these_codebooks_on_a_weak_uplink_and_on_a_strong_one(sgcs, snr_db):
+    at_snr = sgcs.xs(snr_db, level="uplink.snr_db")
+    assert at_snr["hybrid"] > at_snr.filter(like="type").max() + 0.02
