@@ -55,9 +55,9 @@ def test_an_empty_channel_gets_a_finite_offset():
 def test_a_model_with_absolute_delays_is_synchronised():
     class Late(Cdl):
         def rays(self, streams, block):
-            rays = super().rays(streams, block)
+            rays, *rest = super().rays(streams, block)
             rays.delay_s[:] += 25 / (52 * 360e3)
-            return rays
+            return rays, *rest
 
     settings = CdlSettings(columns=1, speed_kmh=30, users=2)
     late, early = (synchronised(cls(settings)).draw(Streams(0), 0).at(2e-3) for cls in (Late, Cdl))
